@@ -1,0 +1,1 @@
+"""Layer 0: errors, devices, dtypes and settings."""

@@ -1,0 +1,9 @@
+"""The exceptions that gluonic raises."""
+
+
+class MXNetError(RuntimeError):
+    """A bad shape, dtype, attribute, device or file, or a failure inside a kernel."""
+
+
+class MXNetIndexError(MXNetError, IndexError):
+    """An index out of range: programs catch it under either name."""

@@ -1,0 +1,58 @@
+"""What the environment decides. `docs/settings.md` describes each variable."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from gluonic._base.errors import MXNetError
+
+MAX_THREADS = 256
+_ENGINES = ("ThreadedEnginePerDevice", "ThreadedEngine", "NaiveEngine")
+
+
+def choice(variable: str, allowed: Sequence[str], default: str) -> str:
+    """Read a variable that takes one of a few values, in any case."""
+    given = os.environ.get(variable, "").strip() or default
+    for value in allowed:
+        if value.lower() == given.lower():
+            return value
+    raise MXNetError(f"{variable} is {given!r}, which is not available here: set it to one of {', '.join(allowed)}.")
+
+
+def uses_naive_engine() -> bool:
+    return choice("MXNET_ENGINE_TYPE", _ENGINES, _ENGINES[0]) == "NaiveEngine"
+
+
+def poisons_memory() -> bool:
+    """Whether fresh buffers are filled with NaN, which exposes a kernel that reads what it has not written."""
+    return choice("GLUONIC_POISON_MEMORY", ("0", "1"), "0") == "1"
+
+
+def initial_api() -> int:
+    return int(choice("GLUONIC_API", ("1", "2"), "1"))
+
+
+def thread_count() -> int:
+    """How many threads may compute at once: what the user asked for, else the cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = _count("OMP_NUM_THREADS") or min(cores, _container_quota())
+    return min(count, _count("MXNET_OMP_MAX_THREADS") or count, MAX_THREADS)
+
+
+def _count(variable: str) -> int | None:
+    text = os.environ.get(variable, "").split(",")[0].strip()  # OpenMP allows a list, for nested regions
+    if text and not (text.isdecimal() and int(text) > 0):
+        raise MXNetError(f"{variable} is {text!r}: set it to a positive number of threads, or unset it.")
+    return int(text) if text else None
+
+
+def _container_quota() -> int:
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
+        try:
+            quota, period = (int(word) for name in files for word in Path("/sys/fs/cgroup", name).read_text().split())
+        except (OSError, ValueError):  # no such file, or the word "max"
+            continue
+        if quota > 0:
+            return math.ceil(quota / period)
+    return MAX_THREADS

@@ -1,0 +1,3 @@
+USABLE: tuple[str, ...]
+NAME: str
+INDEX: int

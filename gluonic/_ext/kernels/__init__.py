@@ -1,0 +1,1 @@
+"""CPU kernels. Each module offers functions that turn concrete sizes into a `Launch`."""
