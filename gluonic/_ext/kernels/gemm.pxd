@@ -1,0 +1,66 @@
+from libc.stdint cimport int64_t
+
+
+cdef extern from "simd/gemm.h" nogil:
+    enum:
+        TILE_ROWS
+        MAX_LANES
+
+    ctypedef struct Block:
+        int64_t rows, columns, depth
+        const char* a
+        int64_t a_row, a_step
+        const char* b
+        int64_t b_panel, b_step
+        char* c
+        int64_t c_row
+        const char* bias
+        bint accumulate, relu
+        const int64_t* row_offsets
+        const int64_t* step_offsets
+        const int64_t* c_offsets
+
+    ctypedef struct Matrix:
+        const char* data
+        int64_t row, column
+
+    ctypedef struct Arithmetic:
+        int64_t itemsize, lanes, panel_width
+        void (*multiply)(const Block* block) noexcept nogil
+        void (*copy)(char* to, int64_t to_row, Matrix source, int64_t rows, int64_t columns) noexcept nogil
+        void (*pack)(char* to, Matrix source, int64_t rows, int64_t columns) noexcept nogil
+        void (*sum)(char* to, const char* source, int64_t stride, int64_t count, int64_t length) noexcept nogil
+
+
+cdef const Arithmetic* arithmetic_of(dtype) except NULL
+
+
+cdef inline Matrix matrix_at(const void* data, int64_t row, int64_t column) noexcept nogil:
+    cdef Matrix matrix
+    matrix.data, matrix.row, matrix.column = <const char*>data, row, column
+    return matrix
+
+
+cdef inline void pack_right(const Arithmetic* arithmetic, Block* block, Matrix b, char* room) noexcept nogil:
+    """Pack `b` into `room`, as the right factor of a block whose depth and columns are set."""
+    arithmetic.pack(room, b, block.depth, block.columns)
+    block.b, block.b_step, block.b_panel = room, arithmetic.panel_width, block.depth * arithmetic.panel_width
+
+
+cdef inline int64_t ceil_div(int64_t size, int64_t unit) noexcept nogil:
+    return (size + unit - 1) // unit
+
+
+cdef inline int64_t round_up(int64_t size, int64_t unit) noexcept nogil:
+    return ceil_div(size, unit) * unit
+
+
+cdef inline int64_t even_step(int64_t size, int64_t limit, int64_t unit) noexcept nogil:
+    """The multiple of `unit` that cuts `size` into as few parts as `limit` would, but more evenly."""
+    size, limit = max(size, 1), max(limit // unit, 1) * unit
+    return round_up(ceil_div(size, ceil_div(size, limit)), unit)
+
+
+cdef inline int64_t part_start(int64_t size, int64_t unit, int64_t part, int64_t parts) noexcept nogil:
+    """Where a part begins, when `size` is cut at multiples of `unit` into nearly equal parts."""
+    return min(ceil_div(size, unit) * part // parts * unit, size)

@@ -1,0 +1,18 @@
+from collections.abc import Sequence
+
+from numpy.typing import DTypeLike
+
+from gluonic._ext.launch import Launch
+
+def matmul(
+    dtype: DTypeLike,
+    batch: int,
+    m: int,
+    n: int,
+    k: int,
+    a_strides: Sequence[int],
+    b_strides: Sequence[int],
+    *,
+    bias: bool = False,
+    relu: bool = False,
+) -> Launch: ...

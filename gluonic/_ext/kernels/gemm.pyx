@@ -1,0 +1,243 @@
+"""Batched matrix products: blocking and threading over the microkernels of simd/gemm.c.
+
+A task owns a rectangle of the result. It packs one block of B at a time, which stays in its L2 cache, and passes the
+rows of A over it. Tasks share nothing, so there is no barrier and no workspace.
+"""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from gluonic._ext.launch cimport Launch, new_launch
+from gluonic._ext.team cimport Team, parallel_for
+
+import numpy as np
+
+from gluonic._ext import isa
+from gluonic._ext.team import thread_count
+
+
+cdef extern from "simd/gemm.h" nogil:
+    ctypedef struct GemmKernels:
+        Arithmetic float32, float64, int64
+        void (*multiply_vector)(float*, Matrix, const float*, int64_t, int64_t, float*) noexcept nogil
+
+    const GemmKernels* gemm_for(int isa)
+
+
+cdef enum:
+    MAX_DEPTH = 384  # of a block: six rows of A this long stay in L1 while B streams past
+    PACKED_B_BYTES = 256 << 10  # half of the smallest common L2 cache
+    COPIED_ROWS = 48  # of an A whose rows are not contiguous, at a time
+    VECTOR_ROWS = 512  # of a task of a matrix-vector product
+    VECTOR_DEPTH = 1024
+    TASK_NS = 2000  # a smaller task costs more to hand over than it saves
+
+cdef struct Product:
+    const Arithmetic* arithmetic
+    int64_t batch, m, n, k
+    int64_t a_batch, a_row, a_column, b_batch, b_row, b_column
+    bint bias, relu
+    int64_t depth_step, row_parts, column_parts, batch_step
+
+cdef struct Job:
+    const Product* product
+    char** operands
+
+cdef const GemmKernels* kernels = gemm_for(isa.INDEX)
+
+
+cdef const Arithmetic* arithmetic_of(dtype) except NULL:
+    if dtype == np.float32:
+        return &kernels.float32
+    if dtype == np.float64:
+        return &kernels.float64
+    if dtype == np.int64:
+        return &kernels.int64
+    raise TypeError(f"There is no matrix product of {np.dtype(dtype)}: use float32, float64 or int64.")
+
+
+cdef inline bint copies_a(const Product* p, int64_t columns) noexcept nogil:
+    """Strided rows of A crowd a few sets of the cache, which matters once they are read several times."""
+    return p.a_column != 1 and columns > 2 * p.arithmetic.panel_width
+
+
+cdef inline bint packs_b(const Product* p, int64_t rows, int64_t columns) noexcept nogil:
+    if p.b_column != 1 or columns % p.arithmetic.lanes:
+        return True
+    return max(p.b_row, -p.b_row) * p.depth_step > 4096 and rows > TILE_ROWS
+
+
+cdef void multiply_rectangle(const Product* p, Block* block, const char* a, const char* b, char* scratch) noexcept nogil:
+    """Compute the rows and columns that `block` names, from the corners of A and B that belong to them."""
+    cdef const Arithmetic* arithmetic = p.arithmetic
+    cdef int64_t size = arithmetic.itemsize, rows = block.rows, start = 0, row
+    cdef char* c = block.c
+    cdef char* copied = scratch + PACKED_B_BYTES
+    cdef const char* bias = block.bias
+    while True:
+        block.depth = min(p.depth_step, p.k - start)
+        block.accumulate = start > 0
+        block.bias = bias if start + block.depth == p.k else NULL
+        block.relu = p.relu and start + block.depth == p.k
+        if packs_b(p, rows, block.columns):
+            pack_right(arithmetic, block, matrix_at(b, p.b_row, p.b_column), scratch)
+        else:
+            block.b, block.b_step, block.b_panel = b, p.b_row, arithmetic.panel_width
+        if copies_a(p, block.columns):
+            block.a, block.a_row, block.a_step = copied, round_up(block.depth, 16) | 16, 1
+            row = 0
+            while row < rows:
+                block.rows, block.c = min(COPIED_ROWS, rows - row), c + row * p.n * size
+                arithmetic.copy(
+                    copied, block.a_row, matrix_at(a + row * p.a_row * size, p.a_row, p.a_column), block.rows,
+                    block.depth,
+                )
+                arithmetic.multiply(block)
+                row += COPIED_ROWS
+        else:
+            block.a, block.a_row, block.a_step = a, p.a_row, p.a_column
+            arithmetic.multiply(block)
+        start += block.depth
+        if start == p.k:
+            return
+        a += block.depth * p.a_column * size
+        b += block.depth * p.b_row * size
+
+
+cdef void matrix_task(void* job, int64_t index, char* scratch) noexcept nogil:
+    cdef const Product* p = (<Job*>job).product
+    cdef char** operands = (<Job*>job).operands
+    cdef int64_t size = p.arithmetic.itemsize, width = p.arithmetic.panel_width, item
+    cdef int64_t column_part = index % p.column_parts, row_part = index // p.column_parts % p.row_parts
+    cdef int64_t first = index // (p.column_parts * p.row_parts) * p.batch_step
+    cdef int64_t row = part_start(p.m, TILE_ROWS, row_part, p.row_parts)
+    cdef int64_t column = part_start(p.n, width, column_part, p.column_parts)
+    cdef Block block
+    memset(&block, 0, sizeof(Block))
+    block.columns, block.c_row = part_start(p.n, width, column_part + 1, p.column_parts) - column, p.n
+    for item in range(first, min(first + p.batch_step, p.batch)):
+        block.rows = part_start(p.m, TILE_ROWS, row_part + 1, p.row_parts) - row
+        block.c = operands[2 + p.bias] + ((item * p.m + row) * p.n + column) * size
+        block.bias = operands[2] + column * size if p.bias else NULL
+        multiply_rectangle(
+            p, &block, operands[0] + (item * p.a_batch + row * p.a_row) * size,
+            operands[1] + (item * p.b_batch + column * p.b_column) * size, scratch,
+        )
+
+
+cdef void multiply_vector(
+    float* sums, Matrix matrix, Matrix vector, int64_t rows, int64_t k, char* scratch
+) noexcept nogil:
+    """Set `sums` to the product of a matrix with a vector, which is given as a matrix of one row."""
+    cdef float* factors = <float*>scratch
+    cdef float* partials = factors + VECTOR_DEPTH
+    cdef char* copied = <char*>(partials + MAX_LANES * VECTOR_ROWS)
+    cdef int64_t depth
+    cdef Matrix part
+    memset(sums, 0, rows * sizeof(float))
+    while k > 0:
+        depth, part = min(k, VECTOR_DEPTH), matrix
+        if vector.column != 1:
+            kernels.float32.copy(<char*>factors, 0, vector, 1, depth)
+        if matrix.column != 1 and matrix.row != 1:
+            kernels.float32.copy(copied, depth, matrix, rows, depth)
+            part = matrix_at(copied, depth, 1)
+        kernels.multiply_vector(
+            sums, part, <const float*>vector.data if vector.column == 1 else factors, rows, depth, partials
+        )
+        matrix.data += depth * matrix.column * 4
+        vector.data += depth * vector.column * 4
+        k -= depth
+
+
+cdef void vector_task(void* job, int64_t index, char* scratch) noexcept nogil:
+    """Compute part of a float32 product whose result is one row or one column."""
+    cdef const Product* p = (<Job*>job).product
+    cdef float** operands = <float**>(<Job*>job).operands
+    cdef int64_t length = p.m * p.n, first = index // p.row_parts * p.batch_step, item, i
+    cdef int64_t row = part_start(length, MAX_LANES, index % p.row_parts, p.row_parts)
+    cdef int64_t rows = part_start(length, MAX_LANES, index % p.row_parts + 1, p.row_parts) - row
+    cdef Matrix a, b
+    cdef float* sums
+    for item in range(first, min(first + p.batch_step, p.batch)):
+        sums = operands[2 + p.bias] + item * length + row
+        a = matrix_at(operands[0] + item * p.a_batch + (row * p.a_row if p.n == 1 else 0), p.a_row, p.a_column)
+        b = matrix_at(operands[1] + item * p.b_batch + (0 if p.n == 1 else row * p.b_column), p.b_column, p.b_row)
+        multiply_vector(sums, a if p.n == 1 else b, b if p.n == 1 else a, rows, p.k, scratch)
+        if p.bias:
+            for i in range(rows):
+                sums[i] += operands[2][0 if p.n == 1 else row + i]
+        if p.relu:
+            for i in range(rows):
+                sums[i] = 0 if sums[i] <= 0 else sums[i]
+
+
+cdef inline bint has_vector(const Product* p) noexcept nogil:
+    return p.arithmetic == &kernels.float32 and (p.m == 1 or p.n == 1) and p.k >= MAX_LANES
+
+
+cdef int run_product(const void* params, char** operands, Team* team) noexcept nogil:
+    cdef const Product* p = <const Product*>params
+    cdef Job job = Job(p, operands)
+    cdef int64_t tasks = ceil_div(p.batch, p.batch_step) * p.row_parts * p.column_parts
+    parallel_for(team, tasks, vector_task if has_vector(p) else matrix_task, &job)
+    return 0
+
+
+cdef double rectangle_ns(const Product* p, int64_t rows, int64_t columns) noexcept:
+    """Estimate the time of a rectangle of the result, at 6 vector FMAs a nanosecond."""
+    cdef double per_step = rows * ceil_div(columns, p.arithmetic.lanes) / 6.0
+    per_step += columns * 0.08 * packs_b(p, rows, columns) + rows * (0.08 if copies_a(p, columns) else 0.03)
+    return 100 + (p.k + 4) * per_step
+
+
+cdef double cut_matrices(Product* p, int64_t threads) noexcept:
+    """Choose the rectangles that should finish first, and return the time of one matrix on one core.
+
+    Each rectangle packs for itself, which favours few. A thread may join late, which favours many: it is taken to cost
+    half a task.
+    """
+    cdef int64_t width = p.arithmetic.panel_width, strips = ceil_div(p.m, TILE_ROWS), panels = ceil_div(p.n, width)
+    cdef int64_t fewest = ceil_div(panels, PACKED_B_BYTES // (p.depth_step * width * p.arithmetic.itemsize))
+    cdef int64_t most = ceil_div(8 * threads, p.batch) if threads > 1 else 1, row_parts, column_parts
+    cdef double each, rounds, best = -1, serial = 0
+    for column_parts in range(fewest, min(panels, fewest + most - 1) + 1):
+        for row_parts in range(1, min(strips, ceil_div(most, column_parts)) + 1):
+            each = rectangle_ns(p, ceil_div(p.m, row_parts), ceil_div(p.n, column_parts))
+            if best >= 0 and each < TASK_NS:
+                break
+            rounds = ceil_div(p.batch * row_parts * column_parts, threads) + 0.15
+            if best < 0 or rounds * each < best:
+                best, serial = rounds * each, each * row_parts * column_parts
+                p.row_parts, p.column_parts = row_parts, column_parts
+    return serial
+
+
+cdef double cut_vectors(Product* p, int64_t threads) noexcept:
+    cdef int64_t length = p.m * p.n
+    cdef double cost = 50 + (0.06 * length + 0.1) * (p.k + 32)
+    cdef int64_t wanted = min(ceil_div(2 * threads, p.batch), <int64_t>(cost / TASK_NS), length // 64)
+    p.row_parts, p.column_parts = max(ceil_div(length, VECTOR_ROWS), wanted), 1
+    return cost
+
+
+def matmul(dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, relu=False):
+    """Plan `out = relu(a @ b + bias)` over the operands a, b, bias (if any) and out, which is contiguous.
+
+    The strides are those of the batch, the rows and the columns, in elements. The bits of the result depend neither
+    on them nor on the thread count.
+    """
+    if min(batch, m, n, k) < 0:
+        raise ValueError(f"A matrix product cannot have the sizes batch={batch}, m={m}, n={n}, k={k}.")
+    cdef Launch launch = new_launch(run_product, sizeof(Product), 0)
+    cdef Product* p = <Product*>launch.params
+    p.arithmetic, p.batch, p.m, p.n, p.k, p.bias, p.relu = arithmetic_of(dtype), batch, m, n, k, bias, relu
+    p.a_batch, p.a_row, p.a_column = a_strides
+    p.b_batch, p.b_row, p.b_column = b_strides
+    p.depth_step, p.batch_step = even_step(k, MAX_DEPTH, 8), 1
+    if batch == 0 or m == 0 or n == 0:
+        return launch
+    cdef double each = cut_vectors(p, thread_count()) if has_vector(p) else cut_matrices(p, thread_count())
+    p.batch_step = max(<int64_t>(TASK_NS / each), ceil_div(batch, 1 << 16))
+    launch.cost = batch * each
+    return launch

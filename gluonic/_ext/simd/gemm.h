@@ -1,0 +1,50 @@
+/* The microkernels of matrix products, on which convolutions are built too. Strides count elements. */
+#pragma once
+#include <stdint.h>
+
+#include "isa.h"
+
+enum { TILE_ROWS = 6, MAX_LANES = 16 };
+
+/* C = relu(A B + C + bias), where each of the last three steps is optional. Every element of A B is summed from zero
+ * in the order of the depth, so its bits do not depend on how the operands are laid out or cut into blocks. */
+typedef struct {
+    int64_t rows, columns, depth;
+    const char *a;
+    int64_t a_row, a_step;
+    const char *b; /* panels of `panel_width` columns, whose rows can be read up to a whole number of vectors */
+    int64_t b_panel, b_step;
+    char *c;
+    int64_t c_row;
+    const char *bias; /* one for each column, or NULL */
+    int accumulate, relu;
+    /* If not NULL, these replace a_row, a_step and c_row: A[i][k] is a[row_offsets[i] + step_offsets[k]]. */
+    const int64_t *row_offsets, *step_offsets, *c_offsets;
+} Block;
+
+typedef struct {
+    const char *data;
+    int64_t row, column; /* strides */
+} Matrix;
+
+/* What the blocked algorithms need of an element type. */
+typedef struct {
+    int64_t itemsize, lanes, panel_width;
+    void (*multiply)(const Block *block);
+    /* Copy to a matrix whose rows are contiguous. */
+    void (*copy)(char *to, int64_t to_row, Matrix from, int64_t rows, int64_t columns);
+    /* Copy to consecutive panels of rows x panel_width, and pad the last vector of each row with zeros. */
+    void (*pack)(char *to, Matrix from, int64_t rows, int64_t columns);
+    /* Sum `count` vectors that lie `stride` apart, in order. */
+    void (*sum)(char *to, const char *from, int64_t stride, int64_t count, int64_t length);
+} Arithmetic;
+
+typedef struct {
+    Arithmetic float32, float64, int64;
+    /* sums += matrix vector, where either stride of the matrix is 1. Both layouts give the same bits: term k goes to
+     * partial sum k % lanes, and those are added in order. `partials` has room for MAX_LANES x rows. */
+    void (*multiply_vector)(float *sums, Matrix matrix, const float *vector, int64_t rows, int64_t depth,
+                            float *partials);
+} GemmKernels;
+
+DECLARE_FOR_EACH_ISA(GemmKernels, gemm)
