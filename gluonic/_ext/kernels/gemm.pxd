@@ -19,6 +19,7 @@ cdef extern from "simd/gemm.h" nogil:
         const int64_t* row_offsets
         const int64_t* step_offsets
         const int64_t* c_offsets
+        bint depthwise
 
     ctypedef struct Matrix:
         const char* data
@@ -30,6 +31,11 @@ cdef extern from "simd/gemm.h" nogil:
         void (*copy)(char* to, int64_t to_row, Matrix source, int64_t rows, int64_t columns) noexcept nogil
         void (*pack)(char* to, Matrix source, int64_t rows, int64_t columns) noexcept nogil
         void (*sum)(char* to, const char* source, int64_t stride, int64_t count, int64_t length) noexcept nogil
+
+
+cdef enum:
+    MAX_DEPTH = 384  # of a block: six rows of A this long stay in L1 while B streams past
+    PACKED_B_BYTES = 256 << 10  # half of the smallest common L2 cache
 
 
 cdef const Arithmetic* arithmetic_of(dtype) except NULL
@@ -45,6 +51,11 @@ cdef inline void pack_right(const Arithmetic* arithmetic, Block* block, Matrix b
     """Pack `b` into `room`, as the right factor of a block whose depth and columns are set."""
     arithmetic.pack(room, b, block.depth, block.columns)
     block.b, block.b_step, block.b_panel = room, arithmetic.panel_width, block.depth * arithmetic.panel_width
+
+
+cdef inline void borrow_right(const Arithmetic* arithmetic, Block* block, Matrix b) noexcept nogil:
+    """Have a block read `b` where it lies, which takes contiguous rows of whole vectors."""
+    block.b, block.b_step, block.b_panel = b.data, b.row, arithmetic.panel_width
 
 
 cdef inline int64_t ceil_div(int64_t size, int64_t unit) noexcept nogil:
@@ -64,3 +75,8 @@ cdef inline int64_t even_step(int64_t size, int64_t limit, int64_t unit) noexcep
 cdef inline int64_t part_start(int64_t size, int64_t unit, int64_t part, int64_t parts) noexcept nogil:
     """Where a part begins, when `size` is cut at multiples of `unit` into nearly equal parts."""
     return min(ceil_div(size, unit) * part // parts * unit, size)
+
+
+cdef inline double finish_ns(int64_t tasks, double each_ns, int64_t threads) noexcept nogil:
+    """Estimate when equal tasks end. A thread may join late, and the smaller the tasks, the less that costs."""
+    return (ceil_div(tasks, threads) + (0.15 if threads > 1 else 0)) * each_ns

@@ -25,8 +25,6 @@ cdef extern from "simd/gemm.h" nogil:
 
 
 cdef enum:
-    MAX_DEPTH = 384  # of a block: six rows of A this long stay in L1 while B streams past
-    PACKED_B_BYTES = 256 << 10  # half of the smallest common L2 cache
     COPIED_ROWS = 48  # of an A whose rows are not contiguous, at a time
     VECTOR_ROWS = 512  # of a task of a matrix-vector product
     VECTOR_DEPTH = 1024
@@ -67,7 +65,7 @@ cdef inline bint packs_b(const Product* p, int64_t rows, int64_t columns) noexce
     return max(p.b_row, -p.b_row) * p.depth_step > 4096 and rows > TILE_ROWS
 
 
-cdef void multiply_rectangle(const Product* p, Block* block, const char* a, const char* b, char* scratch) noexcept nogil:
+cdef void multiply_block(const Product* p, Block* block, const char* a, const char* b, char* scratch) noexcept nogil:
     """Compute the rows and columns that `block` names, from the corners of A and B that belong to them."""
     cdef const Arithmetic* arithmetic = p.arithmetic
     cdef int64_t size = arithmetic.itemsize, rows = block.rows, start = 0, row
@@ -82,7 +80,7 @@ cdef void multiply_rectangle(const Product* p, Block* block, const char* a, cons
         if packs_b(p, rows, block.columns):
             pack_right(arithmetic, block, matrix_at(b, p.b_row, p.b_column), scratch)
         else:
-            block.b, block.b_step, block.b_panel = b, p.b_row, arithmetic.panel_width
+            borrow_right(arithmetic, block, matrix_at(b, p.b_row, 1))
         if copies_a(p, block.columns):
             block.a, block.a_row, block.a_step = copied, round_up(block.depth, 16) | 16, 1
             row = 0
@@ -119,7 +117,7 @@ cdef void matrix_task(void* job, int64_t index, char* scratch) noexcept nogil:
         block.rows = part_start(p.m, TILE_ROWS, row_part + 1, p.row_parts) - row
         block.c = operands[2 + p.bias] + ((item * p.m + row) * p.n + column) * size
         block.bias = operands[2] + column * size if p.bias else NULL
-        multiply_rectangle(
+        multiply_block(
             p, &block, operands[0] + (item * p.a_batch + row * p.a_row) * size,
             operands[1] + (item * p.b_batch + column * p.b_column) * size, scratch,
         )
@@ -192,23 +190,19 @@ cdef double rectangle_ns(const Product* p, int64_t rows, int64_t columns) noexce
 
 
 cdef double cut_matrices(Product* p, int64_t threads) noexcept:
-    """Choose the rectangles that should finish first, and return the time of one matrix on one core.
-
-    Each rectangle packs for itself, which favours few. A thread may join late, which favours many: it is taken to cost
-    half a task.
-    """
+    """Choose the rectangles that should finish first, and return the time of one matrix on one core."""
     cdef int64_t width = p.arithmetic.panel_width, strips = ceil_div(p.m, TILE_ROWS), panels = ceil_div(p.n, width)
     cdef int64_t fewest = ceil_div(panels, PACKED_B_BYTES // (p.depth_step * width * p.arithmetic.itemsize))
     cdef int64_t most = ceil_div(8 * threads, p.batch) if threads > 1 else 1, row_parts, column_parts
-    cdef double each, rounds, best = -1, serial = 0
+    cdef double each, finish, best = -1, serial = 0
     for column_parts in range(fewest, min(panels, fewest + most - 1) + 1):
         for row_parts in range(1, min(strips, ceil_div(most, column_parts)) + 1):
             each = rectangle_ns(p, ceil_div(p.m, row_parts), ceil_div(p.n, column_parts))
             if best >= 0 and each < TASK_NS:
                 break
-            rounds = ceil_div(p.batch * row_parts * column_parts, threads) + 0.15
-            if best < 0 or rounds * each < best:
-                best, serial = rounds * each, each * row_parts * column_parts
+            finish = finish_ns(p.batch * row_parts * column_parts, each, threads)
+            if best < 0 or finish < best:
+                best, serial = finish, each * row_parts * column_parts
                 p.row_parts, p.column_parts = row_parts, column_parts
     return serial
 

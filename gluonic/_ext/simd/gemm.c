@@ -6,11 +6,13 @@
  * or 29 of 32. Six rows are few enough to each have a pointer, so A is read where it lies. */
 #define VECTORS (REGISTERS / 8)
 #define WIDTH (VECTORS * LANES)
-#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef enum { STRIDED, GATHERED, DEPTHWISE } Mode; /* how A is addressed */
 
 /* Compute one strip of `rows` rows, from `column` to `end`, in tiles of `vectors` vectors. */
 INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int64_t end, const int rows,
-                           const int vectors, const int gathered) {
+                           const int vectors, const Mode mode) {
+    const int gathered = mode != STRIDED;
     const float *a[TILE_ROWS], *panel = (const float *)block->b + column / WIDTH * block->b_panel;
     float *c[TILE_ROWS];
     UNROLLED for (int r = 0; r < rows; r++) {
@@ -33,10 +35,12 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
         _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; k++, b += b_step, offset += a_step) {
             Vector right[VECTORS];
             UNROLLED for (int v = 0; v < vectors; v++) right[v] = load(b + v * LANES);
-            if (gathered) offset = step_offsets[k];
+            if (gathered) offset = step_offsets[k] + (mode == DEPTHWISE ? column : 0);
             UNROLLED for (int r = 0; r < rows; r++) {
-                Vector left = splat(a[r][offset]);
-                UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(left, right[v], sums[r][v]);
+                UNROLLED for (int v = 0; v < vectors; v++) {
+                    Vector left = mode == DEPTHWISE ? load(a[r] + offset + v * LANES) : splat(a[r][offset]);
+                    sums[r][v] = multiply_add(left, right[v], sums[r][v]);
+                }
             }
         }
 
@@ -65,26 +69,24 @@ typedef void (*Strip)(const Block *block, int64_t row, int64_t column, int64_t e
 #else
 #define FOR_EACH_TILE(X) FOR_EACH_HEIGHT(X, 1) FOR_EACH_HEIGHT(X, 2) FOR_EACH_HEIGHT(X, 3) FOR_EACH_HEIGHT(X, 4)
 #endif
-#define DEFINE_STRIPS(r, v)                                                                           \
-    static void strided_##r##x##v(const Block *block, int64_t row, int64_t column, int64_t end) {     \
-        multiply_strip(block, row, column, end, r, v, 0);                                             \
-    }                                                                                                 \
-    static void gathered_##r##x##v(const Block *block, int64_t row, int64_t column, int64_t end) {    \
-        multiply_strip(block, row, column, end, r, v, 1);                                             \
+#define DEFINE_STRIP(mode, r, v)                                                                 \
+    static void mode##_##r##x##v(const Block *block, int64_t row, int64_t column, int64_t end) { \
+        multiply_strip(block, row, column, end, r, v, mode);                                     \
     }
-#define LIST_STRIPS(r, v) [r - 1][v - 1] = {strided_##r##x##v, gathered_##r##x##v},
+#define DEFINE_STRIPS(r, v) DEFINE_STRIP(STRIDED, r, v) DEFINE_STRIP(GATHERED, r, v) DEFINE_STRIP(DEPTHWISE, r, v)
+#define LIST_STRIPS(r, v) [r - 1][v - 1] = {STRIDED_##r##x##v, GATHERED_##r##x##v, DEPTHWISE_##r##x##v},
 FOR_EACH_TILE(DEFINE_STRIPS)
-static const Strip STRIPS[TILE_ROWS][VECTORS][2] = {FOR_EACH_TILE(LIST_STRIPS)};
+static const Strip STRIPS[TILE_ROWS][VECTORS][3] = {FOR_EACH_TILE(LIST_STRIPS)};
 
 static void multiply(const Block *block) {
-    const int gathered = block->row_offsets != 0;
+    const Mode mode = block->depthwise ? DEPTHWISE : block->row_offsets ? GATHERED : STRIDED;
     const int64_t whole = block->columns / WIDTH * WIDTH, edge = (block->columns - whole + LANES - 1) / LANES;
     for (int64_t row = 0, rows; row < block->rows; row += rows) {
         /* Under four rows there are too few sums to hide the latency of an FMA, so the last strips share the rest. */
         const int64_t left = block->rows - row;
         rows = left <= TILE_ROWS ? left : left < 12 ? (left + 1) / 2 : left < 16 && left > 12 ? 5 : TILE_ROWS;
-        if (whole) STRIPS[rows - 1][VECTORS - 1][gathered](block, row, 0, whole);
-        if (edge) STRIPS[rows - 1][edge - 1][gathered](block, row, whole, block->columns);
+        if (whole) STRIPS[rows - 1][VECTORS - 1][mode](block, row, 0, whole);
+        if (edge) STRIPS[rows - 1][edge - 1][mode](block, row, whole, block->columns);
     }
 }
 
@@ -127,6 +129,14 @@ INLINE void transpose_tile(float *to, int64_t to_row, const float *from, int64_t
 static void copy(char *to_bytes, int64_t to_row, Matrix from, int64_t rows, int64_t columns) {
     float *to = (float *)to_bytes;
     const float *data = (const float *)from.data;
+    if (from.column == 1) {
+        for (int64_t i = 0; i < rows; i++, to += to_row, data += from.row) {
+            int64_t j = 0;
+            for (; j + LANES <= columns; j += LANES) store(to + j, load(data + j));
+            if (j < columns) store_first(to + j, load_first(data + j, columns - j), columns - j);
+        }
+        return;
+    }
     if (from.row == 1 && rows >= 4 && columns >= TURNED) { /* the last tiles overlap their neighbours */
         for (int64_t column = 0; column < columns; column += TURNED) {
             const int64_t j = smaller(column, columns - TURNED);

@@ -20,6 +20,8 @@ typedef struct {
     int accumulate, relu;
     /* If not NULL, these replace a_row, a_step and c_row: A[i][k] is a[row_offsets[i] + step_offsets[k]]. */
     const int64_t *row_offsets, *step_offsets, *c_offsets;
+    /* With offsets only: each column j has an A of its own, j elements further on, which is read in whole vectors. */
+    int depthwise;
 } Block;
 
 typedef struct {

@@ -15,7 +15,11 @@ static void PLAIN(multiply)(const Block *block) {
             Row sums[ROWS] = {0};
             for (int64_t k = 0; k < block->depth; k++) {
                 int64_t offset = block->step_offsets ? block->step_offsets[k] : k * block->a_step;
-                for (int r = 0; r < ROWS; r++) sums[r] += a[r][offset] * *(const Row *)(b + k * block->b_step);
+                const Row right = *(const Row *)(b + k * block->b_step);
+                if (block->depthwise)
+                    for (int r = 0; r < ROWS; r++) sums[r] += *(const Row *)(a[r] + offset + column) * right;
+                else
+                    for (int r = 0; r < ROWS; r++) sums[r] += a[r][offset] * right;
             }
             Element tile[ROWS][PLAIN_WIDTH];
             for (int r = 0; r < ROWS; r++) *(Row *)tile[r] = sums[r];

@@ -3,6 +3,8 @@
 #pragma once
 #include "vector.h"
 
+#define UNROLLED _Pragma("GCC unroll 16")
+
 INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 #if defined(ISA_AVX2)
