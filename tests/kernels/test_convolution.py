@@ -3,7 +3,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from gluonic._ext.kernels import convolution
+from gluonic._ext.kernels import convolution, winograd
 
 
 class Geometry(NamedTuple):
@@ -50,6 +50,15 @@ DIRECT = {
     "no outputs": layer(2, 3, 0, (5, 5), 3),
     "no output pixels": layer(2, 3, 4, (2, 5), 3),
     "only padding": layer(2, 3, 4, (0, 5), 3, pad=2),
+}
+WINOGRAD = {
+    "shared weights": layer(24, 32, 64, (14, 14), 3, pad=1),
+    "shared weights, odd channels": layer(7, 21, 83, (17, 19), 3, pad=(0, 1)),
+    "shared inputs": layer(2, 150, 140, (7, 7), 3, pad=1),
+    "shared inputs, in rounds": layer(3, 200, 180, (28, 27), 3, pad=1),
+    "only threes": layer(3, 16, 17, (6, 3), 3, pad=1),
+    "only fours": layer(2, 17, 16, (4, 8), 3, pad=1),
+    "wide padding": layer(2, 16, 16, (6, 7), 3, pad=(8, 2)),
 }
 
 
@@ -129,6 +138,32 @@ def test_random_geometries(dtype, tolerance):
         assert_matches_reference(layer(2, inputs, outputs, *axes, groups=groups), dtype, tolerance)
 
 
+@pytest.mark.parametrize("name", WINOGRAD)
+def test_winograd_passes(name):
+    assert all(winograd.suits(np.float32, WINOGRAD[name], backward) for backward in (False, True))
+    assert_matches_reference(WINOGRAD[name], np.float32, 1e-5)
+
+
+def test_every_image_size_with_3x3_filters():
+    for size in range(1, 18):
+        assert_matches_reference(layer(4, 16, 16, (size, 18 - size), 3, pad=1), np.float32, 1e-5)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("name", ["one channel", "strided", "odd depthwise", "shared weights", "shared inputs"])
+def test_nan_and_infinity_survive_a_zero_factor(name, value):
+    geometry = (DIRECT | WINOGRAD)[name]
+    x, w, dy = (np.zeros_like(array) for array in operands(geometry, np.float32))
+    x[0, 0, 3, 3, 0] = dy[0, 0, 2, 2, 0] = value
+    with np.errstate(invalid="ignore"):
+        expectations = reference(geometry, x, w, dy)
+    results = all_passes(geometry, x, w, dy)
+    for result, expected in zip(results, expectations, strict=True):
+        assert np.isnan(expected).any()
+        assert np.isnan(result[np.isnan(expected)]).all()
+    assert not results[0][1:].any() and not results[1][1:].any()  # the other images are untouched
+
+
 def test_a_filter_larger_than_the_scratch_memory():
     geometry = layer(1, 1, 1, (300_002,), 300_000)
     x, w, dy = (np.rint(array) for array in operands(geometry, np.float32))  # sums of small integers are exact
@@ -139,9 +174,9 @@ def test_a_filter_larger_than_the_scratch_memory():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("name", DIRECT)
+@pytest.mark.parametrize("name", DIRECT | WINOGRAD)
 def test_bias_and_relu_equal_the_separate_steps(name, dtype):
-    geometry = DIRECT[name]
+    geometry = (DIRECT | WINOGRAD)[name]
     x, w, dy = operands(geometry, dtype)
     bias = np.linspace(-1, 1, geometry.out_channels, dtype=dtype)
     bias[1::7] = np.nan

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gluonic._ext.kernels import direct
+from gluonic._ext.kernels import direct, winograd
 from gluonic._ext.kernels.gemm import matmul
 from gluonic._ext.launch import Launch
 
@@ -49,6 +49,8 @@ def forward(dtype: DTypeLike, geometry: Geometry, *, bias: bool = False, relu: b
     if _is_empty(geometry) or _is_pointwise(geometry):
         depth = 0 if _is_empty(geometry) else geometry.in_channels
         return matmul(dtype, 1, pixels, geometry.out_channels, depth, (0, depth, 1), (0, 1, depth), bias=bias, relu=relu)
+    if winograd.suits(dtype, geometry, backward=False):
+        return winograd.forward(geometry, bias=bias, relu=relu)
     return direct.forward(dtype, geometry, bias=bias, relu=relu)
 
 
@@ -59,6 +61,8 @@ def data_gradient(dtype: DTypeLike, geometry: Geometry) -> Launch:
     if _is_empty(geometry) or _is_pointwise(geometry):
         depth = 0 if _is_empty(geometry) else geometry.out_channels
         return matmul(dtype, 1, pixels, channels, depth, (0, depth, 1), (0, channels, 1))
+    if winograd.suits(dtype, geometry, backward=True):
+        return winograd.data_gradient(geometry)
     return direct.data_gradient(dtype, geometry)
 
 
@@ -68,6 +72,8 @@ def weight_gradient(dtype: DTypeLike, geometry: Geometry) -> Launch:
     if _is_empty(geometry):
         filter_size = geometry.in_channels // geometry.groups * prod(geometry.kernel)
         return matmul(dtype, 1, geometry.out_channels, filter_size, 0, (0, 0, 1), (0, 0, 1))
+    if winograd.suits(dtype, geometry, backward=False):
+        return winograd.weight_gradient(geometry)
     return direct.weight_gradient(dtype, geometry)
 
 
