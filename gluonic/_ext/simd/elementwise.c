@@ -1,0 +1,63 @@
+#include "elementwise.h"
+
+#include <string.h>
+
+#include "float_math.h"
+#include "loop_hints.h"
+
+#define READ(Type, name) __attribute__((unused)) Type name = ((const Type *)name##s)[i]
+#define WRITE(Type, ...) ((Type *)out)[i] = (__VA_ARGS__)
+#define LOOP(name, Type, ...)                                                                \
+    static void name(int64_t n, void *out, const void *xs, const void *ys, const void *zs) { \
+        __attribute__((unused)) typedef Type T;                                              \
+        INDEPENDENT for (int64_t i = 0; i < n; i++) { __VA_ARGS__ }                          \
+    }
+
+#include "scalar_loops.h"
+
+enum { BYTES = sizeof(Vector) };
+
+INLINE void copy_row(char *to, const char *from, int64_t bytes) {
+    for (int64_t done = 0; done < bytes - BYTES; done += BYTES)
+        store((float *)(to + done), load((float *)(from + done)));
+    store((float *)(to + bytes - BYTES), load((float *)(from + bytes - BYTES)));
+}
+
+/* Short rows are the point of copy_block: they cost a store or two each, and no call. */
+#define MOVERS(size, Item)                                                                                          \
+    static void fill_##size(int64_t n, void *out, const void *x, const void *y, const void *z) {                    \
+        Item item = *(const Item *)x;                                                                               \
+        for (int64_t i = 0; i < n; i++) ((Item *)out)[i] = item;                                                    \
+    }                                                                                                               \
+    static void copy_##size(int64_t n, void *out, const void *x, const void *y, const void *z) {                    \
+        memmove(out, x, n * size);                                                                                  \
+    }                                                                                                               \
+    static void copy_block_##size(int64_t rows, int64_t columns, char *to, const int64_t *to_strides,               \
+                                  const char *from, const int64_t *from_strides) {                                  \
+        typedef Item Items __attribute__((vector_size(BYTES), aligned(1)));                                         \
+        int64_t to_row = to_strides[0], to_step = to_strides[1], bytes = columns * size;                            \
+        int64_t from_row = from_strides[0], from_step = from_strides[1];                                            \
+        if (to_step == size && from_step == size && bytes >= BYTES) {                                               \
+            for (; rows; rows--, to += to_row, from += from_row) copy_row(to, from, bytes);                         \
+        } else if (to_step == size && from_step == 0 && (bytes >= BYTES || to_row == bytes)) {                      \
+            /* A row shorter than a vector spills into those after it, which are written later. */                  \
+            for (; rows * bytes >= BYTES; rows--, to += to_row, from += from_row) {                                 \
+                Items items = (Items){0} + *(const Item *)from;                                                     \
+                for (int64_t done = bytes - BYTES; done > 0; done -= BYTES) *(Items *)(to + done) = items;          \
+                *(Items *)to = items;                                                                               \
+            }                                                                                                       \
+        }                                                                                                           \
+        for (; rows; rows--, to += to_row, from += from_row)                                                        \
+            for (int64_t i = 0; i < columns; i++)                                                                   \
+                *(Item *)(to + i * to_step) = *(const Item *)(from + i * from_step);                                \
+    }
+
+MOVERS(1, uint8_t)
+MOVERS(2, uint16_t)
+MOVERS(4, uint32_t)
+MOVERS(8, uint64_t)
+
+#define BY_SIZE(name) {[1] = name##_1, [2] = name##_2, [4] = name##_4, [8] = name##_8}
+
+const ElementwiseLoops FOR_ISA(elementwise) = {
+    .fills = BY_SIZE(fill), .copies = BY_SIZE(copy), .copy_block = BY_SIZE(copy_block), TUNED_ENTRIES BASELINE_ENTRIES};

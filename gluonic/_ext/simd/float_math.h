@@ -1,0 +1,111 @@
+/* Elementary functions of a float. They have no branches and no tables, so loops over them vectorize, and a loop's
+ * scalar tail gives the same bits as its body. The polynomials are minimax fits, rounded to float. */
+#pragma once
+#include <float.h>
+#include <math.h>
+
+#include "conversions.h"
+#include "loop_hints.h"
+
+INLINE float madd(float a, float b, float c) {
+#if defined(ISA_BASELINE)
+    return a * b + c;
+#else
+    return __builtin_fmaf(a, b, c);
+#endif
+}
+
+INLINE float horner(float x, const float *coefficients, int count) {
+    float sum = coefficients[0];
+    UNROLLED for (int i = 1; i < count; i++) sum = madd(sum, x, coefficients[i]);
+    return sum;
+}
+
+/* The coefficients start with the highest power's. */
+#define POLYNOMIAL(x, ...) horner(x, (const float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / sizeof(float))
+
+/* yes or no, by masks: given `?:`, compilers tend to copy the arithmetic that follows into both arms. */
+INLINE float pick(int condition, float yes, float no) {
+    uint32_t mask = -(uint32_t)condition;
+    return float_from_bits((mask & bits_of_float(yes)) | (~mask & bits_of_float(no)));
+}
+
+#define LN2_HIGH 0.693359375f /* so short that its product with any exponent is exact */
+#define LN2_LOW -2.12194440e-4f
+#define LOG2_E 1.44269504f
+
+INLINE float power_of_two(int32_t n) { return float_from_bits((uint32_t)(n + 127) << 23); }
+
+/* Return the q, between -0.3 and 0.42, and the n for which exp(x) = (1 + q) 2^n. */
+INLINE float split_exp(float x, int32_t *n) {
+    const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the low bits */
+    float shifted = madd(x, LOG2_E, rounder), whole = shifted - rounder;
+    float r = madd(whole, -LN2_LOW, madd(whole, -LN2_HIGH, x));
+    *n = (int32_t)(bits_of_float(shifted) - bits_of_float(rounder));
+    return madd(r * r, POLYNOMIAL(r, 0.0013870646f, 0.008366259f, 0.041667435f, 0.16666546f, 0.49999997f), r);
+}
+
+INLINE float exp_float32(float x) {
+    int32_t n;
+    float mantissa = pick(x < -104, 0, 1 + split_exp(pick(x > 89, 89, x), &n));
+    n = x < -104 ? 0 : n;
+    return mantissa * power_of_two(n >> 1) * power_of_two(n - (n >> 1)); /* in two steps, to reach both extremes */
+}
+
+INLINE float expm1_float32(float x) {
+    int32_t n;
+    float q = split_exp(pick(x > 89, 89, pick(x < -20, -20, x)), &n);
+    float half_scale = power_of_two(n - 1); /* 2^128 itself would overflow */
+    return pick(fabsf(x) < 0x1p-25f, x, 2 * madd(half_scale, q, half_scale - 0.5f));
+}
+
+INLINE float tanh_float32(float x) {
+    int32_t n;
+    float q = split_exp(2 * pick(fabsf(x) > 10, 10, fabsf(x)), &n);
+    float grown = madd(power_of_two(n), q, power_of_two(n) - 1); /* exp(2|x|) - 1 */
+    return copysignf(grown / (grown + 2), x);
+}
+
+/* For a positive finite x = m 2^e, with m between sqrt(1/2) and sqrt(2): return log(m), and e. */
+INLINE float split_log(float x, float *e) {
+    const uint32_t root_half = 0x3F3504F3;
+    int denormal = x < FLT_MIN;
+    uint32_t offset = bits_of_float(x * pick(denormal, 0x1p23f, 1)) - root_half;
+    float f = float_from_bits((offset & 0x7FFFFF) + root_half) - 1;
+    *e = (float)((int32_t)offset >> 23) - pick(denormal, 23, 0);
+    float curve = POLYNOMIAL(f, -0.07624563f, 0.12910962f, -0.13245289f, 0.14180936f, -0.16608667f, 0.20002007f,
+                             -0.25001603f, 0.33333325f, -0.49999988f);
+    return madd(f * f, curve, f);
+}
+
+/* `logarithm` where x is positive and finite, and elsewhere what every logarithm gives. */
+INLINE float within_log_domain(float x, float logarithm) {
+    return pick(x > 0, pick(x == INFINITY, x, logarithm), pick(x == 0, -INFINITY, NAN));
+}
+
+INLINE float log_float32(float x) {
+    float e, fraction = split_log(x, &e);
+    return within_log_domain(x, madd(e, LN2_HIGH, madd(e, LN2_LOW, fraction)));
+}
+
+INLINE float log2_float32(float x) {
+    float e, fraction = split_log(x, &e);
+    return within_log_domain(x, madd(fraction, LOG2_E, e));
+}
+
+INLINE float log1p_float32(float x) {
+    float sum = 1 + x, e, fraction = split_log(sum, &e);
+    float lost = (x - (sum - 1)) / sum; /* what rounding the sum took from the logarithm */
+    return copysignf(within_log_domain(sum, madd(e, LN2_HIGH, madd(e, LN2_LOW, lost) + fraction)), x);
+}
+
+INLINE float erf_float32(float x) {
+    float size = pick(fabsf(x) > 4, 4, fabsf(x));
+    float slope = POLYNOMIAL(size * size, 7.806903e-05f, -0.0007997853f, 0.005187162f, -0.026853347f, 0.11283579f,
+                             -0.37612626f, 0.12837917f);
+    float log_tail = POLYNOMIAL(size - 1, 9.6969874e-05f, -0.0015061275f, 0.0094845295f, -0.041279294f, -0.8431687f,
+                                -2.638963f, -1.8496056f);
+    int32_t n;
+    float tail = 1 + split_exp(log_tail, &n);
+    return copysignf(pick(size < 1, madd(size, slope, size), madd(-tail, power_of_two(n), 1)), x);
+}
