@@ -1,0 +1,126 @@
+"""Saving and loading arrays. Loading tells the formats apart by their first bytes, never by a file's name.
+
+None stands for MXNet's null array, which has no shape and no data.
+"""
+
+import io
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO, TypeAlias, TypeVar
+
+import numpy as np
+
+from gluonic._base import dtypes
+from gluonic._base.errors import MXNetError
+from gluonic._base.files import FilePath, atomic_write
+from gluonic._formats import binary, npy
+from gluonic._formats.reader import DAMAGED, FormatError, HostArray, Reader
+
+Contents: TypeAlias = list[HostArray | None] | dict[str, HostArray | None]
+Bytes: TypeAlias = bytes | bytearray | memoryview
+_Result = TypeVar("_Result")
+
+# What people pass by mistake, by its first bytes.
+_LOOKALIKES = (
+    (b"{", "it is JSON, perhaps a network's -symbol.json. Pass the .params file instead."),
+    (b"<", "it is a web page, perhaps left by a failed download. Download the file again."),
+    (b"version https://git-lfs", "it is a Git LFS pointer. Fetch the real file with `git lfs pull`."),
+    (b"\x1f\x8b", "it is compressed with gzip. Unpack it first."),
+    (b"\x80", "it is a Python pickle, such as a trainer's states. Pass the .params file instead."),
+)
+
+
+def save(
+    path: FilePath, arrays: Sequence[HostArray | None] | Mapping[str, HostArray | None], *, np_shape: bool = False
+) -> None:
+    """Write MXNet's binary format. MXNet reads it back only under the same setting of `np_shape`."""
+    names = _checked_names(arrays) if isinstance(arrays, Mapping) else []
+    values = arrays.values() if isinstance(arrays, Mapping) else arrays
+    records = [None if array is None else _storable(array) for array in values]
+    with atomic_write(path) as file:
+        binary.write_file(file, records, names, np_shape)
+
+
+def save_npz(path: FilePath, arrays: Mapping[str, HostArray]) -> None:
+    """Write an uncompressed npz archive, under exactly the name given."""
+    members = {name: _storable(arrays[name]) for name in _checked_names(arrays)}
+    for name in members:
+        if "\0" in name or any("\ud800" <= character <= "\udfff" for character in name):
+            raise MXNetError(f"Cannot save {name!r} in '{os.fspath(path)}': an npz cannot hold that name. Rename it.")
+    with atomic_write(path) as file:
+        npy.write_npz(file, members)
+
+
+def save_npy(path: FilePath, array: HostArray) -> None:
+    """Write one array as an npy file, under exactly the name given."""
+    with atomic_write(path) as file:
+        npy.write_npy(file, _storable(array))
+
+
+def load(path: FilePath) -> Contents:
+    """Read a file of any of the formats: a dict if its arrays have names, else a list."""
+    source = f"'{os.fspath(path)}'"
+    try:
+        with open(path, "rb") as file:
+            return _read(_read_any_format, file if file.seekable() else io.BytesIO(file.read()), source)
+    except OSError as error:
+        raise MXNetError(f"Cannot load {source}: {error.strerror or error}. Check the path.") from error
+
+
+def loads(buffer: Bytes) -> Contents:
+    """Read the contents of a file from memory."""
+    return _read(_read_any_format, io.BytesIO(buffer), "the buffer")
+
+
+def encode_record(array: HostArray | None) -> bytes:
+    """Return one array as MXNet puts it in a pickle."""
+    stream = io.BytesIO()
+    binary.write_record(stream, None if array is None else _storable(array), np_shape=False)
+    return stream.getvalue()
+
+
+def decode_record(buffer: Bytes) -> HostArray | None:
+    """Undo `encode_record`."""
+    return _read(
+        lambda stream, length: binary.read_record(Reader(stream, length), "its record"),
+        io.BytesIO(buffer),
+        "a pickled array",
+    )
+
+
+def _read(parse: Callable[[IO[bytes], int], _Result], stream: IO[bytes], source: str) -> _Result:
+    length = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    try:
+        return parse(stream, length)
+    except FormatError as error:
+        raise MXNetError(f"Cannot load {source}: {error}") from None
+
+
+def _read_any_format(stream: IO[bytes], length: int) -> Contents:
+    start = stream.read(64)
+    stream.seek(0)
+    if start.startswith(binary.MAGIC):
+        return binary.read_file(Reader(stream, length))
+    if start.startswith(npy.NPY_MAGIC):
+        return [npy.read_npy(Reader(stream, length), "the array")]
+    if start.startswith(npy.ZIP_MAGIC):
+        return npy.read_npz(stream)
+    for prefix, advice in _LOOKALIKES:
+        if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(prefix):
+            raise FormatError(advice)
+    if length < len(binary.MAGIC):
+        raise FormatError(f"it has only {length} bytes. {DAMAGED}")
+    raise FormatError(f"it starts with {start[:8]!r}, unlike any array file. Pass a .params, .npz or .npy file.")
+
+
+def _storable(array: HostArray) -> HostArray:
+    array = np.asarray(array)
+    return npy.as_native(array, dtypes.as_dtype(array.dtype))
+
+
+def _checked_names(arrays: Mapping[str, object]) -> list[str]:
+    for name in arrays:
+        if not isinstance(name, str):
+            raise MXNetError(f"Cannot save an array under the key {name!r}: use strings as keys.")
+    return list(arrays)
