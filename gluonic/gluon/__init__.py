@@ -1,0 +1,27 @@
+"""Gluon: networks as Python classes, which `hybridize()` compiles."""
+
+from gluonic.gluon import block, data, loss, metric, nn, parameter, trainer, utils
+from gluonic.gluon.block import Block, HybridBlock, SymbolBlock
+from gluonic.gluon.parameter import Constant, DeferredInitializationError, Parameter, tensor_types
+from gluonic.gluon.parameter_dict import ParameterDict
+from gluonic.gluon.trainer import Trainer
+
+__all__ = [
+    "Block",
+    "Constant",
+    "DeferredInitializationError",
+    "HybridBlock",
+    "Parameter",
+    "ParameterDict",
+    "SymbolBlock",
+    "Trainer",
+    "block",
+    "data",
+    "loss",
+    "metric",
+    "nn",
+    "parameter",
+    "tensor_types",
+    "trainer",
+    "utils",
+]

@@ -1,0 +1,6 @@
+"""The three kinds of block, under the path that MXNet gave them."""
+
+from gluonic.gluon.base_block import Block, _flatten, _regroup
+from gluonic.gluon.hybrid_block import HybridBlock, SymbolBlock
+
+__all__ = ["Block", "HybridBlock", "SymbolBlock", "_flatten", "_regroup"]

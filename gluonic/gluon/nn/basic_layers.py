@@ -1,0 +1,288 @@
+"""Containers, and the layers that have no window."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from gluonic import ndarray as nd
+from gluonic import numpy as np
+from gluonic import numpy_extension as npx
+from gluonic._base.dtypes import HALVES, as_dtype
+from gluonic.gluon.base_block import Block
+from gluonic.gluon.hybrid_block import HybridBlock
+from gluonic.gluon.nn.activations import _optional_activation
+from gluonic.gluon.parameter import Parameter
+from gluonic.util import api_level, is_np_array
+
+__all__ = [
+    "BatchNorm",
+    "Dense",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "HybridLambda",
+    "HybridSequential",
+    "Lambda",
+    "Sequential",
+]
+
+
+class _Chain(Block):
+    """Children that run one after another."""
+
+    def add(self, *blocks: Block) -> None:
+        """Append blocks."""
+        for block in blocks:
+            self.register_child(block)
+
+    def __len__(self) -> int:
+        return len(self._children)
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(list(self._children.values()))
+
+    def __getitem__(self, key: int | slice) -> Any:
+        """Return a child, or for a slice a chain of the very same children."""
+        chosen = list(self._children.values())[key]
+        if not isinstance(chosen, list):
+            return chosen
+        takes_prefix = not {"prefix", "kwargs"}.isdisjoint(inspect.signature(type(self)).parameters)
+        part = type(self)(prefix=self._prefix) if takes_prefix else type(self)()
+        part._children.clear()  # a subclass may have filled itself
+        part.add(*chosen)
+        return part
+
+    def _run_in_turn(self, x: Any, args: Sequence[Any]) -> Any:
+        if not args and api_level() == 1:  # 1.9.1 hands a list on as one input, where 2.0 spreads it
+            for block in self._children.values():
+                x = block(x)
+            return x
+        for block in self._children.values():
+            out = block(x, *args)
+            x, *args = out if isinstance(out, list | tuple) else [out]
+        return (x, *args) if args else x
+
+
+class Sequential(_Chain):
+    """Runs its children in order, each on the output of the last."""
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        return self._run_in_turn(x, args)
+
+
+class HybridSequential(_Chain, HybridBlock):
+    """Runs its children in order, each on the output of the last. `hybridize()` compiles them as one."""
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        return self._run_in_turn(x, args)
+
+
+class Dense(HybridBlock):
+    """`activation(x @ weight.T + bias)`, over all axes but the first, or without `flatten` over the last."""
+
+    def __init__(
+        self,
+        units: int,
+        activation: str | None = None,
+        use_bias: bool = True,
+        flatten: bool = True,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_units: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._units, self._in_units, self._flatten = units, in_units, flatten
+        self.weight = _declare(self, "weight", (units, in_units), weight_initializer, dtype=dtype)
+        self.bias = _declare(self, "bias", (units,), bias_initializer, dtype=dtype) if use_bias else None
+        with self.name_scope():
+            self.act = _optional_activation(activation)
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        out = F.FullyConnected(
+            x, weight, bias, num_hidden=self._units, no_bias=bias is None, flatten=self._flatten, name="fwd"
+        )
+        return out if self.act is None else self.act(out)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({_size(self.weight, 1)} -> {_size(self.weight, 0)}, {self.act or 'linear'})"
+
+
+class BatchNorm(HybridBlock):
+    """Normalizes each channel along `axis`: by the batch's statistics in training, else by their running averages."""
+
+    def __init__(
+        self,
+        axis: int = 1,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        running_mean_initializer: Any = "zeros",
+        running_variance_initializer: Any = "ones",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._axis = axis
+        self._kwargs = {
+            "axis": axis,
+            "eps": epsilon,
+            "momentum": momentum,
+            "fix_gamma": not scale,
+            "use_global_stats": use_global_stats,
+        }
+        if in_channels:
+            self.in_channels = in_channels
+        shape = (in_channels,)
+        self.gamma = _declare(self, "gamma", shape, gamma_initializer, differentiable=scale)
+        self.beta = _declare(self, "beta", shape, beta_initializer, differentiable=center)
+        self.running_mean = _declare(self, "running_mean", shape, running_mean_initializer, differentiable=False)
+        self.running_var = _declare(self, "running_var", shape, running_variance_initializer, differentiable=False)
+
+    def cast(self, dtype: Any) -> None:
+        """Convert the parameters, but to no less than float32: a running average moves by too little for a half."""
+        super().cast("float32" if as_dtype(dtype) in HALVES else dtype)
+
+    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
+        return F.BatchNorm(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self._kwargs.items())
+        return f"{type(self).__name__}({options}, in_channels={_size(self.gamma, 0)})"
+
+
+class Dropout(HybridBlock):
+    """In training, zeroes a share `rate` of the elements and scales the rest up. One draw serves all along `axes`."""
+
+    def __init__(self, rate: float, axes: tuple[int, ...] = (), **kwargs: Any) -> None:
+        if not 0 <= rate <= 1:
+            raise ValueError(f"Dropout: rate is {rate}: it must lie between 0 and 1.")
+        super().__init__(**kwargs)
+        self._rate, self._axes = rate, axes
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd") if self._rate else F.identity(x)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(p = {self._rate}, axes={self._axes})"
+
+
+class Embedding(HybridBlock):
+    """Replaces each index with a row of a learned table."""
+
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: Any = "float32",
+        weight_initializer: Any = None,
+        sparse_grad: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self._kwargs = {"input_dim": input_dim, "output_dim": output_dim, "dtype": dtype, "sparse_grad": sparse_grad}
+        storage = "row_sparse" if sparse_grad else "default"
+        shape = (input_dim, output_dim)
+        self.weight = _declare(self, "weight", shape, weight_initializer, dtype=dtype, grad_stype=storage)
+
+    def cast(self, dtype: Any) -> None:
+        self._kwargs["dtype"] = as_dtype(dtype).name
+        super().cast(dtype)
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
+        return F.Embedding(x, weight, name="fwd", **self._kwargs)
+
+    def __repr__(self) -> str:
+        return "{}({input_dim} -> {output_dim}, {dtype})".format(type(self).__name__, **self._kwargs)
+
+
+class Flatten(HybridBlock):
+    """Merges all axes but the first."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.Flatten(x)
+
+    def __repr__(self) -> str:
+        return type(self).__name__
+
+
+class Lambda(Block):
+    """Wraps a function, or an operator given by name, as a block."""
+
+    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+        super().__init__(prefix=prefix)
+        self._func_name = _checked_name(function)
+        self._func_impl = function
+
+    def forward(self, *args: Any) -> Any:
+        function = self._func_impl
+        return (_operator(nd, function) if isinstance(function, str) else function)(*args)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._func_name})"
+
+
+class HybridLambda(HybridBlock):
+    """Wraps an operator given by name, 1.9.1's `function(F, x, ...)` or 2.0's `function(x, ...)` as a block."""
+
+    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+        super().__init__(prefix=prefix)
+        self._func_name = _checked_name(function)
+        self._func = function
+        self._signature = None if isinstance(function, str) else _positional_names(function)
+
+    def hybrid_forward(self, F: Any, *args: Any) -> Any:
+        if isinstance(self._func, str):
+            return _operator(F, self._func)(*args)
+        return self._func(F, *args) if self._wants_namespace(len(args)) else self._func(*args)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._func_name})"
+
+    def _wants_namespace(self, inputs: int) -> bool:
+        if self._signature is None:  # it takes any number of arguments
+            return api_level() == 1
+        return self._signature[:1] == ["F"] or len(self._signature) > inputs
+
+
+def _positional_names(function: Callable[..., Any]) -> list[str] | None:
+    """Name the arguments that a function cannot do without, or return None if its signature does not tell."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return None
+    positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    return [each.name for each in positional if each.default is each.empty] if positional else None
+
+
+def _checked_name(function: str | Callable[..., Any]) -> str:
+    if isinstance(function, str):
+        _operator(nd, function)
+        return function
+    if not callable(function):
+        raise ValueError(f"A lambda block takes a function or the name of an operator, not {function!r}.")
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _operator(F: Any, name: str) -> Any:
+    """Find an operator by name, in the current flavour if it has one of that name."""
+    numpy_like = (np, npx) if F is nd else (getattr(F, "np", None), getattr(F, "npx", None))
+    for namespace in (*numpy_like, F) if is_np_array() else (F, *numpy_like):
+        if callable(function := getattr(namespace, name, None)):
+            return function
+    raise ValueError(f"There is no operator named {name!r}: check the spelling, or pass a function.")
+
+
+def _declare(layer: Block, name: str, shape: tuple[int, ...], init: Any, **kwargs: Any) -> Parameter:
+    """Make a layer's parameter, or find the shared one. Its sizes of 0 come from the first input."""
+    return layer.params.get(name, shape=shape, init=init, allow_deferred_init=True, **kwargs)
+
+
+def _size(parameter: Parameter, axis: int) -> int | None:
+    """One size of a parameter, as a layer's repr shows it."""
+    return (parameter.shape[axis] or None) if parameter.shape else None
