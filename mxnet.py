@@ -1,0 +1,76 @@
+"""gluonic under MXNet's name: `mxnet.X` is the very same module object as `gluonic.X`.
+
+This is one file, not a package, so that installing it never overwrites a file of a real MXNet.
+"""
+
+import importlib as _importlib
+import importlib.machinery as _machinery
+import importlib.util as _util
+import sys as _sys
+from types import ModuleType as _Module
+from typing import Any as _Any
+
+import gluonic as _gluonic
+
+__path__: list[str] = []  # lets the import system ask for submodules
+
+_VERSIONS = {1: "1.9.1", 2: "2.0.0"}
+
+# MXNet's module paths that are others in gluonic. An entry also covers the paths below it.
+_MOVED = {
+    "nd": "ndarray",
+    "sym": "symbol",
+    "np": "numpy",
+    "npx": "numpy_extension",
+    "init": "initializer",
+    "rnd": "random",
+    "device": "context",
+    "optimizer.optimizer": "optimizer",
+}
+
+
+def _native_name(name: str) -> str:
+    path = name.removeprefix("mxnet.")
+    for old, new in _MOVED.items():
+        if f"{path}.".startswith(f"{old}."):
+            path = new + path.removeprefix(old)
+    return f"gluonic.{path}"
+
+
+class _AliasImporter:
+    """Answers an import of `mxnet.X` with gluonic's module."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> _machinery.ModuleSpec | None:
+        native = _util.find_spec(_native_name(name)) if name.startswith("mxnet.") else None
+        if native is None:
+            return None
+        loader: _Any = self
+        return _machinery.ModuleSpec(name, loader, origin=native.origin)
+
+    def create_module(self, spec: _machinery.ModuleSpec) -> None:
+        """Let Python make a stand-in. Given the real module here, it would overwrite that module's `__spec__`."""
+
+    def exec_module(self, stand_in: _Module) -> None:
+        # The import statement returns whatever it finds in sys.modules afterwards.
+        _sys.modules[stand_in.__name__] = _importlib.import_module(_native_name(stand_in.__name__))
+
+
+def __getattr__(name: str) -> _Any:
+    if name == "__version__":  # libraries read it as the API level
+        return _VERSIONS[_importlib.import_module("gluonic.util").api_level()]
+    try:
+        value = getattr(_gluonic, _MOVED.get(name, name))
+    except AttributeError as error:
+        if error.obj is not _gluonic and error.obj is not None:  # a failure inside the module that was being imported
+            raise
+        raise AttributeError(f"module 'mxnet' (gluonic {_gluonic.__version__}) has no attribute {name!r}") from None
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return dir(_gluonic)
+
+
+# First, or the ordinary finder would load gluonic's files a second time under the other name.
+_sys.meta_path.insert(0, _AliasImporter())
