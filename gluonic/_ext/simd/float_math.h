@@ -109,3 +109,10 @@ INLINE float erf_float32(float x) {
     float tail = 1 + split_exp(log_tail, &n);
     return copysignf(pick(size < 1, madd(size, slope, size), madd(-tail, power_of_two(n), 1)), x);
 }
+
+/* For angles of at most a little over pi/4. */
+INLINE float small_sin(float x) {
+    return madd(x * (x * x), POLYNOMIAL(x * x, -0.00019517995f, 0.008332188f, -0.16666655f), x);
+}
+
+INLINE float small_cos(float x) { return POLYNOMIAL(x * x, 2.4430661e-05f, -0.0013887301f, 0.041666646f, -0.5f, 1); }
