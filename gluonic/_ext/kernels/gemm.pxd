@@ -20,6 +20,8 @@ cdef extern from "simd/gemm.h" nogil:
         const int64_t* step_offsets
         const int64_t* c_offsets
         bint depthwise
+        const char* upcoming
+        int64_t upcoming_bytes
 
     ctypedef struct Matrix:
         const char* data

@@ -65,7 +65,7 @@ cdef struct Plan:
     Axis down, across
     int64_t tiles, channels, columns  # the last two of the source and of the target
     bint backward, bias, relu
-    int64_t tile_parts, channel_parts, column_parts, splits
+    int64_t tile_parts, channel_parts, column_parts, splits, pf
 
 cdef struct Job:
     const Plan* plan
@@ -80,8 +80,13 @@ cdef struct Tiles:
 cdef struct Span:
     int64_t start, size
 
+cdef struct Upcoming:  # two stretches of memory that are worth fetching while the planes are multiplied
+    const char* starts[2]
+    int64_t sizes[2]
+
 cdef const WinogradKernels* kernels = winograd_for(isa.INDEX)
 cdef const Arithmetic* arithmetic = arithmetic_of(np.float32)
+cdef Upcoming NOTHING  # zeroed, like every static
 
 
 cdef inline Span tile_span(const Axis* axis, int64_t index) noexcept nogil:
@@ -171,8 +176,27 @@ cdef void transform_weights(
         to.data += rows * to.row
 
 
+cdef void expect_tiles(Upcoming* upcoming, const Plan* p, bint target, const char* data, int64_t part) noexcept nogil:
+    """Note the rows of pixels under a part of the tiles, unless the tiles cover only a little of each."""
+    cdef int64_t height = p.down.outputs if target else p.down.inputs, tile_row, row, side
+    cdef int64_t[2] bounds
+    cdef int64_t row_bytes = 4 * (p.across.outputs * p.columns if target else p.across.inputs * p.channels)
+    if part == p.tile_parts or p.across.tiles * p.tile_parts > p.tiles or p.pf & (1 + target) == 0:
+        return
+    for side in range(2):
+        tile_row = (part_start(p.tiles, TILE_ROWS, part + side, p.tile_parts) - side) // p.across.tiles
+        row = tile_span(&p.down, tile_row % p.down.tiles + side).start + (0 if target else 2 * side - p.down.pad)
+        bounds[side] = (tile_row // p.down.tiles * height + min(max(row, 0), height)) * row_bytes
+    upcoming.starts[target], upcoming.sizes[target] = data + bounds[0], bounds[1] - bounds[0]
+
+
+cdef inline void fetch_share(Block* block, const Upcoming* upcoming, int plane) noexcept nogil:
+    cdef int64_t share = round_up(upcoming.sizes[plane % 2] // (PLANES // 2), 64)
+    block.upcoming, block.upcoming_bytes = upcoming.starts[plane % 2] + plane // 2 * share, share
+
+
 cdef void multiply_planes(
-    Planes products, Planes inputs, Planes weights, const Tiles* tiles, Block* block
+    Planes products, Planes inputs, Planes weights, const Tiles* tiles, Block* block, const Upcoming* upcoming
 ) noexcept nogil:
     """Multiply plane by plane, given a block whose depth, columns and `accumulate` are set."""
     cdef int plane
@@ -182,6 +206,7 @@ cdef void multiply_planes(
         block.a = <char*>(inputs.data + plane * inputs.plane)
         block.c = <char*>(products.data + plane * products.plane)
         borrow_right(arithmetic, block, matrix_at(weights.data + plane * weights.plane, weights.row, 1))
+        fetch_share(block, upcoming, plane)
         arithmetic.multiply(block)
 
 
@@ -242,12 +267,17 @@ cdef void tiles_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef Planes inputs = planes_at(scratch, tiles.count, p.channels), products
     cdef Span columns
     cdef Block block
+    cdef Upcoming upcoming
     cdef int64_t part
     kernels.transform_inputs(inputs, source_at(p, operands[0], 0), tiles.items, tiles.count, p.channels)
     for part in range(p.column_parts):
-        columns = column_span(p, part)
+        columns, upcoming = column_span(p, part), NOTHING
+        if part == 0:
+            expect_tiles(&upcoming, p, True, operands[2 + p.bias], index)
+        if part == p.column_parts - 1:
+            expect_tiles(&upcoming, p, False, operands[0], index + 1)
         block, products = block_of(p.channels, columns.size, False), planes_at(end_of(inputs), tiles.count, columns.size)
-        multiply_planes(products, inputs, shared_weights(p, operands[3 + p.bias], part), &tiles, &block)
+        multiply_planes(products, inputs, shared_weights(p, operands[3 + p.bias], part), &tiles, &block, &upcoming)
         restore_outputs(<Job*>job, products, &tiles, columns)
 
 
@@ -291,7 +321,7 @@ cdef void columns_task(void* job, int64_t index, char* scratch) noexcept nogil:
         block = block_of(channels.size, columns.size, part > 0)
         weights = planes_at(end_of(products), channels.size, columns.size)
         transform_weights(p, weights, <float*>operands[1], channels, columns, end_of(weights))
-        multiply_planes(products, shared_inputs(p, operands[3 + p.bias], tiles.count, part), weights, tiles, &block)
+        multiply_planes(products, shared_inputs(p, operands[3 + p.bias], tiles.count, part), weights, tiles, &block, &NOTHING)
     restore_outputs(<Job*>job, products, tiles, columns)
 
 
@@ -331,6 +361,7 @@ cdef void weight_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef Planes sums = planes_at(scratch, channels.size, columns.size), inputs, gradients
     cdef Tiles tiles
     cdef Block block
+    cdef Upcoming upcoming
     cdef int plane
     for part in range(first, p.tile_parts * (split + 1) // p.splits):
         list_tiles(&tiles, p, part)
@@ -344,12 +375,18 @@ cdef void weight_task(void* job, int64_t index, char* scratch) noexcept nogil:
         kernels.transform_gradients(
             gradients, target_at(p, operands[1], columns.start), tiles.items, tiles.count, columns.size
         )
+        upcoming = NOTHING
+        if p.channel_parts == 1:
+            expect_tiles(&upcoming, p, False, operands[0], part + 1)
+        if p.column_parts == 1:
+            expect_tiles(&upcoming, p, True, operands[1], part + 1)
         block = block_of(0, columns.size, part > first)
         block.rows, block.a_row, block.a_step, block.c_row = channels.size, 1, inputs.row, sums.row
         for plane in range(PLANES):
             block.depth = tiles.rows[plane_kind(plane)]
             block.a, block.c = <char*>(inputs.data + plane * inputs.plane), <char*>(sums.data + plane * sums.plane)
             borrow_right(arithmetic, &block, matrix_at(gradients.data + plane * gradients.plane, gradients.row, 1))
+            fetch_share(&block, &upcoming, plane)
             arithmetic.multiply(&block)
     restore_weights(
         p, <float*>operands[3] + split * p.channels * p.columns * TAPS if p.splits > 1 else <float*>operands[2], sums,
@@ -391,6 +428,7 @@ cdef Launch new_plan(Kernel kernel, shape, bint backward):
         source, target, pad, p.channels, p.columns = target, source, (0, 2 - pad[1], 2 - pad[2]), p.columns, p.channels
     p.down = Axis(source[1], target[1], pad[1], ceil_div(target[1], 4))
     p.across = Axis(source[2], target[2], pad[2], ceil_div(target[2], 4))
+    p.pf = 3
     p.tiles = shape.batch * p.down.tiles * p.across.tiles
     cdef double products = <double>p.tiles * p.channels * p.columns * PLANES / 6
     launch.cost = (products + 30.0 * p.tiles * (p.channels + p.columns) + 40 * p.channels * p.columns) / arithmetic.lanes
@@ -411,14 +449,14 @@ cdef Launch plan_convolution(shape, bint backward, bint bias, bint relu):
     cdef Planes last
     p.bias, p.relu = bias, relu
     if p.tiles > p.columns and p.channels * p.columns <= SHARED_WEIGHTS and p.channels <= 512:
-        p.tile_parts = tile_parts_of(p, 24)
-        p.channel_parts, p.column_parts = parts_of(p.channels, 32), parts_of(p.columns, max(arithmetic.panel_width, 32))
+        p.tile_parts = tile_parts_of(p, 36)
+        p.channel_parts, p.column_parts = parts_of(p.channels, 32), parts_of(p.columns, 64)
         last = shared_weights(p, NULL, 0)
         launch.workspace = p.column_parts * PLANES * last.plane * 4
     else:
         launch.kernel = run_sharing_inputs
         p.tile_parts = tile_parts_of(p, MAX_TILES)
-        p.channel_parts, p.column_parts = parts_of(p.channels, 64), parts_of(p.columns, 2 * max(arithmetic.lanes, 8))
+        p.channel_parts, p.column_parts = parts_of(p.channels, 64), parts_of(p.columns, 32)
         last = shared_inputs(p, NULL, min(p.tiles, round_up(ceil_div(p.tiles, p.tile_parts), TILE_ROWS)), 0)
         launch.workspace = p.channel_parts * PLANES * last.plane * 4
     return launch

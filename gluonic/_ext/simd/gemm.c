@@ -6,6 +6,7 @@
  * or 29 of 32. Six rows are few enough to each have a pointer, so A is read where it lies. */
 #define VECTORS (REGISTERS / 8)
 #define WIDTH (VECTORS * LANES)
+#define CACHE_LINE 64
 
 typedef enum { STRIDED, GATHERED, DEPTHWISE } Mode; /* how A is addressed */
 
@@ -27,7 +28,7 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
         UNROLLED for (int r = 0; r < rows; r++) {
             UNROLLED for (int v = 0; v < vectors; v++) {
                 sums[r][v] = (Vector){0};
-                if (v * LANES % 16 == 0) __builtin_prefetch(c[r] + column + v * LANES, 1);
+                if (v * sizeof(Vector) % CACHE_LINE == 0) __builtin_prefetch(c[r] + column + v * LANES, 1);
             }
         }
         const float *b = panel;
@@ -81,10 +82,12 @@ static const Strip STRIPS[TILE_ROWS][VECTORS][3] = {FOR_EACH_TILE(LIST_STRIPS)};
 static void multiply(const Block *block) {
     const Mode mode = block->depthwise ? DEPTHWISE : block->row_offsets ? GATHERED : STRIDED;
     const int64_t whole = block->columns / WIDTH * WIDTH, edge = (block->columns - whole + LANES - 1) / LANES;
-    for (int64_t row = 0, rows; row < block->rows; row += rows) {
+    for (int64_t row = 0, rows, fetched = 0; row < block->rows; row += rows) {
         /* Under four rows there are too few sums to hide the latency of an FMA, so the last strips share the rest. */
         const int64_t left = block->rows - row;
         rows = left <= TILE_ROWS ? left : left < 12 ? (left + 1) / 2 : left < 16 && left > 12 ? 5 : TILE_ROWS;
+        for (; fetched * block->rows < block->upcoming_bytes * (row + rows); fetched += CACHE_LINE)
+            __builtin_prefetch(block->upcoming + fetched, 0, 2);
         if (whole) STRIPS[rows - 1][VECTORS - 1][mode](block, row, 0, whole);
         if (edge) STRIPS[rows - 1][edge - 1][mode](block, row, whole, block->columns);
     }

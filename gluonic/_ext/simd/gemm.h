@@ -22,6 +22,9 @@ typedef struct {
     const int64_t *row_offsets, *step_offsets, *c_offsets;
     /* With offsets only: each column j has an A of its own, j elements further on, which is read in whole vectors. */
     int depthwise;
+    /* Memory that the caller needs next. It is fetched bit by bit, while the product keeps the core busy. */
+    const char *upcoming;
+    int64_t upcoming_bytes;
 } Block;
 
 typedef struct {

@@ -2,66 +2,78 @@
 
 #include "partial.h"
 
-/* In one dimension, outputs = restore(transform(inputs) * transform(weights)). The weights' transform evaluates them as
- * a polynomial at each point, scaled so that the six-point transform of the inputs has only integer factors. Each of
- * these functions works in place; `whole` says whether the sixth point is in use. */
+/* The points are 0, NEAR, -NEAR, infinity, FAR and -FAR. The textbook's 1 and 2 save a few multiplications, but lose
+ * several times as much accuracy. Having few bits, these keep every factor exact but for the weights'. */
+#define NEAR 0.625f
+#define FAR 1.5f
+#define NEAR2 (NEAR * NEAR)
+#define FAR2 (FAR * FAR)
+
+/* In one dimension, outputs = restore(transform(inputs) * transform(weights)). The inputs meet the numerator of each
+ * point's Lagrange polynomial. The weights are evaluated as a polynomial at the point, over the denominator for six
+ * points, which the five-point transform makes up for. Each function works in place; `whole` means six points. */
+#define ZERO_SCALE (1 / (NEAR2 * FAR2))
+#define NEAR_SCALE (1 / (2 * NEAR2 * (NEAR2 - FAR2)))
+#define FAR_SCALE (1 / (2 * FAR2 * (FAR2 - NEAR2)))
 
 INLINE Vector scale_add(float factor, Vector x, Vector y) { return multiply_add(splat(factor), x, y); }
 
 INLINE void transform_input(Vector *v, const int whole) {
-    const Vector d0 = v[0], d1 = v[1], d2 = v[2], d3 = v[3], d4 = v[4], odd = d3 - d1, even = d4 - d2;
+    const Vector early = scale_add(-NEAR2, v[0], v[2]);
+    const Vector odd_far = scale_add(-NEAR2, v[1], v[3]), even_far = scale_add(-NEAR2, v[2], v[4]);
     if (whole) {
-        const Vector even_ones = scale_add(-4, d2, d4), odd_ones = scale_add(-4, d1, d3);
-        v[0] = scale_add(4, d0 - d2, even);
-        v[1] = even_ones + odd_ones;
-        v[2] = even_ones - odd_ones;
-        v[3] = scale_add(-4, odd, v[5] - d3);
-        v[4] = scale_add(2, odd, even);
-        v[5] = scale_add(-2, odd, even);
+        const Vector odd_near = scale_add(-FAR2, v[1], v[3]), even_near = scale_add(-FAR2, v[2], v[4]);
+        v[0] = scale_add(-FAR2, early, even_far);
+        v[1] = scale_add(NEAR, odd_near, even_near);
+        v[2] = scale_add(-NEAR, odd_near, even_near);
+        v[3] = scale_add(-FAR2, odd_far, scale_add(-NEAR2, v[3], v[5]));
+        v[4] = scale_add(FAR, odd_far, even_far);
+        v[5] = scale_add(-FAR, odd_far, even_far);
     } else {
-        const Vector late = d3 - d2;
-        v[0] = scale_add(4, d0 - d2, odd + odd);
-        v[1] = 3 * scale_add(-2, d1, late);
-        v[2] = scale_add(2, d1 - d2, late);
-        v[3] = scale_add(-2, odd, even);
-        v[4] = 4 * odd;
+        const Vector low = scale_add(-FAR, v[1], v[2]), high = scale_add(-FAR, v[2], v[3]);
+        v[0] = FAR * scale_add(-FAR, early, odd_far);
+        v[1] = (FAR + NEAR) * scale_add(NEAR, low, high);
+        v[2] = (FAR - NEAR) * scale_add(-NEAR, low, high);
+        v[3] = scale_add(-FAR, odd_far, even_far);
+        v[4] = 2 * FAR * odd_far;
     }
 }
 
 INLINE void restore_output(Vector *v, const int whole) {
-    const Vector even_ones = v[1] + v[2], odd_ones = v[1] - v[2];
-    const Vector even_twos = whole ? v[4] + v[5] : v[4], odd_twos = whole ? v[4] - v[5] : v[4];
-    v[0] += even_ones + even_twos;
-    v[1] = scale_add(2, odd_twos, odd_ones);
-    v[2] = scale_add(4, even_twos, whole ? even_ones : even_ones + v[3]);
-    if (whole) v[3] = scale_add(8, odd_twos, odd_ones + v[3]);
+    const Vector even_near = v[1] + v[2], odd_near = NEAR * (v[1] - v[2]);
+    const Vector even_far = whole ? v[4] + v[5] : v[4], odd_far = whole ? v[4] - v[5] : v[4];
+    v[0] += even_near + even_far;
+    v[1] = scale_add(FAR, odd_far, odd_near);
+    v[2] = scale_add(FAR2, even_far, whole ? NEAR2 * even_near : scale_add(NEAR2, even_near, v[3]));
+    if (whole) v[3] = scale_add(FAR2 * FAR, odd_far, scale_add(NEAR2, odd_near, v[3]));
 }
 
 INLINE void transform_gradient(Vector *v, const int whole) {
-    const Vector even_ones = v[0] + v[2], odd_ones = whole ? v[1] + v[3] : v[1];
-    const Vector even_twos = scale_add(4, v[2], v[0]), odd_twos = whole ? scale_add(4, v[3], v[1]) : v[1];
+    const Vector even_near = scale_add(NEAR2, v[2], v[0]), odd_near = whole ? scale_add(NEAR2, v[3], v[1]) : v[1];
+    const Vector even_far = scale_add(FAR2, v[2], v[0]), odd_far = whole ? scale_add(FAR2, v[3], v[1]) : v[1];
     if (!whole) v[3] = v[2];
-    v[1] = even_ones + odd_ones;
-    v[2] = even_ones - odd_ones;
-    v[4] = scale_add(2, odd_twos, even_twos);
-    if (whole) v[5] = scale_add(-2, odd_twos, even_twos);
+    v[1] = scale_add(NEAR, odd_near, even_near);
+    v[2] = scale_add(-NEAR, odd_near, even_near);
+    v[4] = scale_add(FAR, odd_far, even_far);
+    if (whole) v[5] = scale_add(-FAR, odd_far, even_far);
 }
 
 INLINE void transform_weight(Vector *v) {
-    const Vector middle = v[1], ones = (v[0] + v[2]) * (-1.f / 6), twos = scale_add(4, v[2], v[0]) * (1.f / 24);
-    v[0] *= 0.25f;
+    const Vector near = NEAR_SCALE * scale_add(NEAR2, v[2], v[0]), far = FAR_SCALE * scale_add(FAR2, v[2], v[0]);
+    const Vector middle = v[1];
+    v[0] *= ZERO_SCALE;
     v[3] = v[2];
-    v[1] = scale_add(-1.f / 6, middle, ones);
-    v[2] = scale_add(1.f / 6, middle, ones);
-    v[4] = scale_add(1.f / 12, middle, twos);
-    v[5] = scale_add(-1.f / 12, middle, twos);
+    v[1] = scale_add(NEAR * NEAR_SCALE, middle, near);
+    v[2] = scale_add(-NEAR * NEAR_SCALE, middle, near);
+    v[4] = scale_add(FAR * FAR_SCALE, middle, far);
+    v[5] = scale_add(-FAR * FAR_SCALE, middle, far);
 }
 
 INLINE void restore_weight(Vector *v) {
-    const Vector ones = (v[1] + v[2]) * (-1.f / 6), twos = v[4] + v[5];
-    v[0] = scale_add(0.25f, v[0], scale_add(1.f / 24, twos, ones));
-    v[1] = scale_add(1.f / 12, v[4] - v[5], (v[2] - v[1]) * (1.f / 6));
-    v[2] = scale_add(1.f / 6, twos, ones + v[3]);
+    const Vector near = NEAR_SCALE * (v[1] + v[2]), far = FAR_SCALE * (v[4] + v[5]);
+    v[0] = scale_add(ZERO_SCALE, v[0], near + far);
+    v[1] = scale_add(FAR * FAR_SCALE, v[4] - v[5], NEAR * NEAR_SCALE * (v[1] - v[2]));
+    v[2] = scale_add(FAR2, far, scale_add(NEAR2, near, v[3]));
 }
 
 /* Two dimensions: each function transforms the rows into `half`, and then the columns of that. */

@@ -1,6 +1,6 @@
 /* The transforms of Winograd's method for 3x3 filters, on channels-last float32 with at least MAX_LANES channels.
  *
- * Along each axis a tile has 4 outputs, and takes 6 points (0, 1, -1, infinity, 2, -2), or 3, and takes the first 5.
+ * Along each axis a tile has 4 outputs, and takes 6 points, or has 3 and takes the first 5 of them.
  * Both kinds share the transformed weights, so tiles can cover an image exactly. A transformed array has one plane for
  * each pair of points, with a row for each tile that uses that pair. Strides count elements. */
 #pragma once
