@@ -7,3 +7,7 @@ class MXNetError(RuntimeError):
 
 class MXNetIndexError(MXNetError, IndexError):
     """An index out of range: programs catch it under either name."""
+
+
+class MXNetMemoryError(MXNetError, MemoryError):
+    """An array that does not fit in memory."""

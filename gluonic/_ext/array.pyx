@@ -1,0 +1,238 @@
+"""What an array is made of: array -> shared cell -> pooled block, and its place on the tape.
+
+An array's cell, offset and spec never change, so threads need no lock to read them. An array is dense: row-major, or
+channels-last as convolutions leave it. To be viewed, a channels-last cell *moves* to a row-major copy, which all its
+arrays then follow.
+"""
+
+cimport cython
+from cpython.object cimport PyObject, PyTypeObject
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from gluonic._ext cimport engine
+from gluonic._ext.modes cimport current_trace
+
+import math
+from collections import namedtuple
+
+import numpy as np
+
+from gluonic._base.errors import MXNetError, MXNetMemoryError
+
+
+cdef extern from *:
+    """
+    #define instantiate(kind, no_arguments) (kind)->tp_new(kind, no_arguments, NULL)
+    """
+    object instantiate(PyTypeObject* kind, PyObject* no_arguments)
+
+cdef enum:
+    MAX_AXES = 32
+    SPECS_KEPT = 1 << 14
+
+cdef:
+    dict specs = {}
+    tuple no_arguments = ()
+    int64_t last_serial = 0
+
+# Stands in a plan's key for an input whose gradient is wanted.
+Tracked = namedtuple("Tracked", ["spec"])
+
+
+@cython.final
+cdef class Spec:
+    """A shape, a dtype and a layout. Specs are interned, so that a key of them hashes and compares by address."""
+
+    def __repr__(self):
+        return f"{self.dtype}{list(self.shape)}" + (" channels-last" if self.channels_last else "")
+
+
+def spec_of(tuple shape, dtype, bint channels_last=False):
+    key = shape, dtype, channels_last
+    cdef Spec spec = specs.get(key)
+    if spec is not None:
+        return spec
+    if len(shape) > MAX_AXES or (shape and min(shape) < 0):
+        raise MXNetError(f"Shape {shape} is not valid: an array has at most {MAX_AXES} axes, and no negative size.")
+    if math.prod([size or 1 for size in shape]) * dtype.itemsize >= 1 << 56:
+        raise MXNetMemoryError(f"An array of shape {shape} and dtype {dtype} is too large for any machine.")
+    spec = Spec.__new__(Spec)
+    spec.shape, spec.dtype, spec.channels_last, spec.size = shape, dtype, channels_last, math.prod(shape)
+    spec.nbytes = spec.size * dtype.itemsize
+    if len(specs) >= SPECS_KEPT:  # a duplicate costs one more compilation, no more
+        specs.clear()
+    specs[key] = spec
+    return spec
+
+
+cdef object tracked_key(Spec spec):
+    if spec.tracked_twin is None:
+        spec.tracked_twin = Tracked(spec)
+    return spec.tracked_twin
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(64)
+cdef class Cell:
+    def __dealloc__(self):
+        if self.block != NULL:
+            engine.release(self.block)
+
+
+@cython.trashcan(True)
+cdef class Node:
+    """One recorded call. It points at the calls that made its inputs, never at arrays that point back."""
+
+
+cdef Node new_node(list inputs, int output_count):
+    global last_serial
+    cdef Node node = Node.__new__(Node)
+    cdef Array array
+    last_serial += 1
+    node.serial, node.output_count = last_serial, output_count
+    node.parents = [array.node if is_tracked(array) else None for array in inputs]
+    node.parent_outputs = [array.output_index for array in inputs]
+    return node
+
+
+cdef class Array:
+    """The base of `NDArray`. While a block is traced, an array may be a placeholder: a graph entry, and no cell."""
+
+    cdef Spec known_spec(self):
+        if self.spec is not None:
+            return self.spec
+        trace = current_trace()
+        if self._entry is None or trace is None:
+            raise no_data(self)
+        return trace.spec(self._entry)
+
+    @property
+    def shape(self):
+        """The size of each axis."""
+        return self.known_spec().shape
+
+    @property
+    def ndim(self):
+        """The number of axes."""
+        return len(self.known_spec().shape)
+
+    @property
+    def size(self):
+        """The number of elements."""
+        return self.known_spec().size
+
+    @property
+    def _dtype(self):
+        return self.known_spec().dtype
+
+    @property
+    def context(self):
+        """The device that holds the array."""
+        if self.cell is not None:
+            return self.cell.context
+        if current_trace() is None:
+            raise no_data(self)
+        return current_trace().context
+
+    @property
+    def _is_tracked(self):
+        return is_tracked(self)
+
+    def wait_to_read(self):
+        """Wait until the array's value is computed, and raise the error if that failed."""
+        cdef Array stored = storage(self)
+        engine.wait_to_read(stored.cell.block)
+
+    def asnumpy(self):
+        """Return a copy as a NumPy array, once the value is computed."""
+        cdef Array stored = storage(self)
+        shape = stored.spec.shape
+        if stored.spec.channels_last:
+            shape = shape[:1] + shape[2:] + shape[1:2]
+        result = np.empty(shape, stored.spec.dtype)
+        cdef unsigned char[::1] memory = result.reshape(-1).view(np.uint8)
+        engine.wait_to_read(stored.cell.block)
+        if stored.spec.nbytes:
+            memcpy(&memory[0], stored.cell.block.data + stored.offset, stored.spec.nbytes)
+        return np.moveaxis(result, -1, 1).copy() if stored.spec.channels_last else result
+
+    def _alias(self, type kind, bint keep_tape):
+        """Return an array of class `kind` on the same memory."""
+        cdef Array twin = alias(kind, self)
+        if keep_tape:
+            twin.node, twin.output_index = self.node, self.output_index
+        return twin
+
+    def _adopt(self, Array other not None):
+        """Give a blank array, as unpickling makes, its contents."""
+        if self.cell is not None:
+            raise MXNetError("An array that has data cannot be initialized again: write to it with `x[:] = y`.")
+        self.cell, self.offset, self.spec = other.cell, other.offset, other.spec
+
+
+cdef object no_data(Array array):
+    if array._entry is None:
+        return MXNetError("This array has no data: make arrays with functions such as `array` and `zeros`.")
+    path, line = engine.user_line()
+    return MXNetError(
+        f"{path}, line {line}: this array stands for a value inside a hybridized block, and has no data. Replace "
+        "asnumpy(), item() or a test of its value with operators such as where(), or do not hybridize the block."
+    )
+
+
+cdef Array storage(Array array):
+    """Return the array whose cell holds this array's data now."""
+    if array.cell is None:
+        raise no_data(array)
+    return array if array.cell.moved is None else array.cell.moved
+
+
+cdef inline Array around(type kind, Spec spec, object context):
+    cdef Array array = instantiate(<PyTypeObject*>kind, <PyObject*>no_arguments)
+    array.spec = spec
+    array.cell = Cell.__new__(Cell)
+    array.cell.nbytes, array.cell.context = spec.nbytes, context
+    return array
+
+
+cdef Array new_array(type kind, Spec spec, object context):
+    """Return an array for a job to fill."""
+    cdef Array array = around(kind, spec, context)
+    array.cell.block = engine.allocate(spec.nbytes)
+    return array
+
+
+cdef Array alias(type kind, Array array):
+    cdef Array twin = instantiate(<PyTypeObject*>kind, <PyObject*>no_arguments)
+    twin.cell, twin.offset, twin.spec, twin._entry = array.cell, array.offset, array.spec, array._entry
+    return twin
+
+
+cdef type array_class(type kind):
+    if not issubclass(kind, Array):
+        raise TypeError(f"{kind} is not an array class.")
+    return kind
+
+
+def uninitialized(type kind, Spec spec not None, context):
+    cdef Array array = around(array_class(kind), spec, context)
+    array.cell.block = engine.allocate_idle(spec.nbytes)
+    return array
+
+
+def from_host(type kind, source, dtype, context):
+    """Return a copy of a NumPy array, converted to `dtype`."""
+    cdef Array array = uninitialized(kind, spec_of(source.shape, dtype), context)
+    if array.spec.nbytes:
+        memory = np.asarray(<unsigned char[:array.spec.nbytes]><unsigned char*>array.cell.block.data)
+        np.copyto(memory.view(dtype).reshape(source.shape), source, casting="unsafe")
+    return array
+
+
+def placeholder(type kind, entry):
+    kind = array_class(kind)
+    cdef Array array = instantiate(<PyTypeObject*>kind, <PyObject*>no_arguments)
+    array._entry = entry
+    return array

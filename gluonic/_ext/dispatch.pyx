@@ -1,0 +1,228 @@
+"""From a call's arguments to its cached executable. This is all that an operator call costs after the first."""
+
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport int64_t, uint64_t
+
+from gluonic._ext.array cimport Array, Spec, is_tracked, storage, tracked_key
+from gluonic._ext.executable cimport Executable, invoke
+from gluonic._ext.generator cimport draw
+from gluonic._ext.modes cimport Modes, current_trace, plan_flags, thread_modes
+
+import numbers
+
+import numpy as np
+
+from gluonic._base import dtypes
+from gluonic._base.context import one_device, require_usable
+from gluonic._base.errors import MXNetError
+
+cdef enum:
+    EXECUTABLES_KEPT = 512  # for each operator or graph
+
+cdef type nd_class = None, np_class = None
+cdef object INT64_END = 1 << 63
+
+
+cdef class ScalarSlot:
+    """Stands in a key for a number, or a vector of them, that the plan reads at run time."""
+
+    cdef readonly object dtype
+    cdef readonly tuple shape
+
+    def __init__(self, dtype, tuple shape=()):
+        self.dtype, self.shape = dtype, shape
+
+
+cdef ScalarSlot FLOAT = ScalarSlot(dtypes.float64), SIGNED = ScalarSlot(dtypes.int64)
+cdef ScalarSlot UNSIGNED = ScalarSlot(dtypes.uint64), BOOLEAN = ScalarSlot(dtypes.bool_)
+cdef dict vector_slots = {}
+
+
+def register_class(type kind, bint np_flavour):
+    """Name the class of the arrays that operators return."""
+    global nd_class, np_class
+    if np_flavour:
+        np_class = kind
+    else:
+        nd_class = kind
+
+
+cdef bint is_np(object array) except -1:
+    return type(array) is not nd_class and np_class is not None and isinstance(array, np_class)
+
+
+cdef type class_of(bint np_flavour):
+    return np_class if np_flavour else nd_class
+
+
+def array_class(bint np_flavour):
+    return class_of(np_flavour)
+
+
+def has_np_flavour(array):
+    return is_np(array)
+
+
+cdef object hashable(object value):
+    if isinstance(value, (list, tuple, range)):
+        return tuple([hashable(item) for item in value])
+    return value
+
+
+cdef object scalar_slot(object value, list scalars):
+    """Add a run-time scalar to `scalars`, and return its slot. What is no number is left to the operator to judge."""
+    if type(value) is float:
+        scalars.append(value)
+        return FLOAT
+    if type(value) is int:
+        if not -INT64_END <= value < 2 * INT64_END:
+            return scalar_slot(float(value), scalars)
+        scalars.append(value)
+        return SIGNED if value < INT64_END else UNSIGNED
+    if type(value) is bool:
+        scalars.append(value)
+        return BOOLEAN
+    if isinstance(value, (list, tuple)):
+        try:
+            scalars.extend([float(item) for item in value])
+        except (TypeError, ValueError):
+            return hashable(value)
+        slot = vector_slots.get(len(value))
+        return slot or vector_slots.setdefault(len(value), ScalarSlot(dtypes.float64, (len(value),)))
+    if isinstance(value, np.generic):
+        return scalar_slot(value.item(), scalars)
+    return scalar_slot(float(value), scalars) if isinstance(value, numbers.Real) else value
+
+
+cdef bytes pack(list scalars):
+    cdef bytes words = PyBytes_FromStringAndSize(NULL, 8 * len(scalars))
+    cdef char* word = PyBytes_AS_STRING(words)
+    for value in scalars:
+        if type(value) is float:
+            (<double*>word)[0] = value
+        elif value < INT64_END:
+            (<int64_t*>word)[0] = value
+        else:
+            (<uint64_t*>word)[0] = value
+        word += 8
+    return words
+
+
+cdef inline object array_key(Array array, list inputs, list operands, bint recording):
+    cdef Array stored = storage(array)
+    inputs.append(array)
+    operands.append(stored)
+    return tracked_key(stored.spec) if recording and is_tracked(array) else stored.spec
+
+
+cdef class Dispatcher:
+    """A callable on arrays that compiles once for each signature.
+
+    A subclass has a `__name__`, and three methods. `_scalar_arguments()` gives the positions and the keywords that take
+    run-time scalars. `_compile(args, kwargs)` gets a Spec, Tracked or ScalarSlot in place of each array and scalar, so a
+    plan cannot depend on anything outside its key. `_trace(trace, args, kwargs)` adds the call to a graph instead.
+    """
+
+    def __init__(self, bint gives_np=False):
+        self.executables, self.gives_np = {}, gives_np
+
+    def __call__(self, *args, out=None, name=None, **kwargs):
+        if name is not None and thread_modes().tracing:
+            kwargs["name"] = name
+        return self.call(args, kwargs, out)
+
+    @property
+    def _executables(self):
+        return list(self.executables.values())
+
+    cdef object call(self, tuple args, dict kwargs, object out):
+        cdef Modes* modes = thread_modes()
+        if modes.tracing:
+            return current_trace().write(out, self._trace(current_trace(), args, kwargs or {}))
+        if self.keyword_scalars is None:
+            self.positional_scalars, self.keyword_scalars = self._scalar_arguments()
+
+        cdef list key = [plan_flags(modes), len(args)], inputs = [], operands = [], scalars = []
+        cdef int position = 0
+        for value in args:
+            if isinstance(value, Array):
+                key.append(array_key(<Array>value, inputs, operands, modes.recording))
+            else:
+                key.append(scalar_slot(value, scalars) if position in self.positional_scalars else hashable(value))
+            position += 1
+        context = None
+        if kwargs:
+            for keyword, value in kwargs.items():
+                if keyword == "ctx" or keyword == "device":
+                    context = one_device(context, value)
+                    continue
+                key.append(keyword)
+                if isinstance(value, Array):
+                    key.append(array_key(<Array>value, inputs, operands, modes.recording))
+                else:
+                    key.append(scalar_slot(value, scalars) if keyword in self.keyword_scalars else hashable(value))
+        if context is None and operands:
+            context = (<Array>operands[0]).cell.context
+        else:
+            context = require_usable(context)
+
+        signature = tuple(key)
+        cdef Executable executable
+        try:
+            executable = self.executables.get(signature)
+        except TypeError as error:
+            raise MXNetError(
+                f"{self.__name__}: an argument is neither an array of gluonic nor an attribute ({error}). "
+                "Convert data with `array(...)` first."
+            ) from None
+        if executable is None:
+            executable = compile_for(self, signature)
+
+        cdef bint np_flavour = self.gives_np
+        for value in inputs:
+            np_flavour = np_flavour or is_np(value)
+        cdef list destinations = None if out is None else checked_destinations(self, executable, out, modes.recording)
+        cdef bytes words = pack(scalars) if scalars else b""
+        if executable.draws:
+            words += draw(executable.draws)
+        cdef list results = invoke(executable, inputs, operands, words, destinations, class_of(np_flavour), context)
+        if out is not None:
+            return out
+        return results[0] if len(results) == 1 else results
+
+
+cdef Executable compile_for(Dispatcher dispatcher, tuple signature):
+    cdef int end = 2 + signature[1]
+    cdef Executable executable = dispatcher._compile(
+        signature[2:end], dict(zip(signature[end::2], signature[end + 1::2]))
+    )
+    if len(dispatcher.executables) >= EXECUTABLES_KEPT:
+        dispatcher.executables.pop(next(iter(dispatcher.executables)), None)
+    dispatcher.executables[signature] = executable
+    return executable
+
+
+cdef list checked_destinations(Dispatcher dispatcher, Executable executable, object out, bint recording):
+    cdef list destinations = list(out) if isinstance(out, (list, tuple)) else [out]
+    if len(destinations) != executable.visible:
+        raise MXNetError(f"{dispatcher.__name__} has {executable.visible} outputs, but out= gives {len(destinations)}.")
+    cdef Spec expected, given
+    for destination, expected in zip(destinations, executable.specs):
+        if not isinstance(destination, Array):
+            raise MXNetError(f"{dispatcher.__name__}: out= takes arrays, not {type(destination).__name__}.")
+        given = storage(<Array>destination).spec
+        if given is not expected and given.shape != expected.shape:
+            raise MXNetError(
+                f"{dispatcher.__name__}: the result has shape {expected.shape}, and cannot be written to an array of "
+                f"shape {given.shape}."
+            )
+        if recording and is_tracked(<Array>destination):
+            raise recorded_write(dispatcher.__name__)
+    return destinations
+
+
+cpdef object recorded_write(str operation):
+    return MXNetError(
+        f"{operation}: cannot write to an array that autograd is recording. Make a new array (`x = x + y` for "
+        "`x += y`), or write inside `autograd.pause()`."
+    )

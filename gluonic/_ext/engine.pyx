@@ -1,0 +1,240 @@
+"""The engine: a bounded queue of jobs, each a plan with its operands, that run in order.
+
+Jobs are numbered from 1, and a block remembers the numbers of its last use and its last write. That is all the
+dependency tracking that one ordered queue needs. The GIL guards the queue's tail; the worker never takes it.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdint cimport int64_t
+from libc.stdlib cimport realloc
+from libc.string cimport memcpy
+
+from gluonic._ext cimport pool, team as threads
+from gluonic._ext.plan cimport ARENA, CONSTANTS, EXTRA_SLOTS, WORDS, replay
+from gluonic._ext.sync cimport load_word, pthread_atfork, store_word
+from gluonic._ext.team cimport Team
+
+import sys
+
+from gluonic._base import settings
+from gluonic._base.errors import MXNetError
+
+cdef enum:
+    QUEUE_LENGTH = 256
+    INLINE_NS = 4000  # a job this short is over before another core could fetch its operands
+    FAILURES_KEPT = 1024
+
+cdef struct Counter:
+    int64_t value
+    char padding[120]
+
+cdef:
+    Job queue[QUEUE_LENGTH]
+    Counter submitted, completed
+    int64_t reaped = 0
+    bint naive = settings.uses_naive_engine()
+    dict failures = {}  # job number -> (exception class, message)
+    dict unreported = {}  # the job numbers of failures that no wait has raised yet, in order
+
+
+cdef void run(Job* job, int64_t number, Team* team) noexcept nogil:
+    cdef int inputs = job.program.input_count
+    cdef int64_t error = 0
+    cdef int index
+    for index in range(inputs):
+        error = error or job.uses[index].block.error
+    job.failed_step = 0 if error else replay(job.program, job.slots, team)
+    if job.failed_step:
+        error = number
+    for index in range(inputs, inputs + job.program.output_count):
+        if error or (job.uses[index].replaces_all and job.uses[index].block.error):
+            job.uses[index].block.error = error
+
+
+cdef bint run_next(Team* team) noexcept nogil:
+    cdef int64_t number = completed.value + 1
+    if number > load_word(&submitted.value):
+        return False
+    run(&queue[number % QUEUE_LENGTH], number, team)
+    store_word(&completed.value, number)
+    threads.announce_progress()
+    return True
+
+
+cdef Job* reserve(Plan plan, bytes words) except NULL:
+    """Wait for room, and return the job to fill in. No Python code may run until it is submitted."""
+    while True:
+        if submitted.value - reaped >= QUEUE_LENGTH - 1:
+            wait(submitted.value - QUEUE_LENGTH // 2)
+        elif pool.is_overfull() and submitted.value > reaped:
+            wait(submitted.value)
+        else:
+            break
+    cdef Job* job = &queue[(submitted.value + 1) % QUEUE_LENGTH]
+    cdef int arrays = plan.program.input_count + plan.program.output_count
+    cdef int64_t size = (arrays + EXTRA_SLOTS) * sizeof(char*) + arrays * sizeof(Use) + len(words)
+    cdef void* grown
+    if size > job.capacity:
+        grown = realloc(job.slots, size)
+        if grown == NULL:
+            raise MemoryError()
+        job.slots, job.capacity = <char**>grown, size
+    job.program = &plan.program
+    job.uses = <Use*>(job.slots + arrays + EXTRA_SLOTS)
+    job.slots[arrays + WORDS] = <char*>memcpy(job.uses + arrays, <char*>words, len(words))
+    job.slots[arrays + CONSTANTS] = plan.program.constants
+    return job
+
+
+cdef inline bint is_ready(Job* job, int64_t done) noexcept:
+    cdef int index, inputs = job.program.input_count
+    for index in range(inputs + job.program.output_count):
+        if (job.uses[index].block.last_write if index < inputs else job.uses[index].block.last_use) > done:
+            return False
+    return True
+
+
+cdef int submit(Job* job, Plan plan, object origin) except -1:
+    """Run a job now if it is tiny and ready, else queue it. `origin` is the user's line, if the plan may fail."""
+    cdef int64_t done = load_word(&completed.value), number = submitted.value + 1
+    cdef int index, inputs = job.program.input_count, arrays = inputs + job.program.output_count
+    cdef bint at_once = plan.cost < INLINE_NS and not plan.may_fail and is_ready(job, done)
+    cdef Block* arena
+    if naive:
+        threads.start(NULL)
+    elif not at_once:
+        threads.start(run_next)
+    if plan.arena_bytes:
+        arena = pool.take(plan.arena_bytes, done, at_once)
+        job.slots[arrays + ARENA] = arena.data
+        arena.last_use = max(arena.last_use, 0 if at_once else number)
+        pool.give_back(arena, -1)  # to later jobs, but not yet to the system
+    if at_once:
+        run(job, 0, threads.serial_team())
+        return 0
+
+    for index in range(arrays):
+        job.uses[index].block.last_use = number
+        if index >= inputs:
+            job.uses[index].block.last_write = number
+    Py_INCREF(plan)
+    Py_INCREF(origin)
+    job.plan, job.origin = <PyObject*>plan, <PyObject*>origin
+    store_word(&submitted.value, number)
+    if not naive:
+        threads.announce_work()
+        return 0
+    with nogil:
+        run_queue()
+    reap()
+    return raise_failure(number) if number in failures else 0
+
+
+cdef void run_queue() noexcept nogil:
+    cdef Team* team = threads.enter_as_leader()
+    while run_next(team):
+        pass
+    threads.leave_as_leader()
+
+
+cdef object user_line():
+    """Return the file and line of the innermost caller outside gluonic."""
+    frame = sys._getframe()
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "gluonic":
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+cdef int reap() except -1:
+    """Let go of finished jobs, and note their failures."""
+    global reaped
+    cdef Job* job
+    cdef int64_t number
+    while reaped < load_word(&completed.value):
+        number = reaped + 1
+        job = &queue[number % QUEUE_LENGTH]
+        plan, origin, step = <Plan>job.plan, <object>job.origin, job.failed_step - 1
+        Py_XDECREF(job.plan)
+        Py_XDECREF(job.origin)
+        reaped = number
+        if step >= 0:
+            cause = plan.launches[step].failure
+            failures[number] = type(cause), f"{cause}\nQueued at {origin[0]}, line {origin[1]}."
+            unreported[number] = None
+            if len(failures) > FAILURES_KEPT:
+                oldest = next(iter(failures))
+                del failures[oldest]
+                unreported.pop(oldest, None)
+    return 0
+
+
+cdef int raise_failure(int64_t number) except -1:
+    reap()
+    unreported.pop(number, None)
+    kind, message = failures.get(number, (MXNetError, "This array comes from an operator that failed long ago."))
+    raise kind(message)
+
+
+cdef int wait(int64_t number) except -1:
+    """Help with the work until job `number` is complete, answering signals meanwhile."""
+    while load_word(&completed.value) < number:
+        with nogil:
+            threads.help_until(&completed.value, number, 0.05)
+        PyErr_CheckSignals()
+    reap()
+    pool.trim(reaped, False)
+    return 0
+
+
+cdef int wait_to_read(Block* block) except -1:
+    """Return when the block may be read for as long as the GIL is held, or raise the failure that it stems from."""
+    while block.last_write > load_word(&completed.value):
+        wait(block.last_write)
+    return raise_failure(block.error) if block.error else 0
+
+
+def waitall():
+    """Wait for all queued work, and raise the first failure that no earlier wait has raised."""
+    wait(submitted.value)
+    if unreported:
+        first = next(iter(unreported))
+        unreported.clear()
+        raise_failure(first)
+
+
+def empty_cache():
+    wait(submitted.value)
+    pool.trim(reaped, True)
+
+
+def is_naive():
+    return naive
+
+
+cdef Block* allocate(int64_t size) except NULL:
+    """Return a block for a job to fill."""
+    return pool.take(size, load_word(&completed.value), False)
+
+
+cdef Block* allocate_idle(int64_t size) except NULL:
+    """Return a block that the host may fill now. A host that is far ahead of the engine waits for an old one."""
+    cdef int64_t number = pool.job_worth_awaiting(size, load_word(&completed.value))
+    if number:
+        wait(number)
+    cdef Block* block = pool.take(size, load_word(&completed.value), True)
+    block.error = 0
+    return block
+
+
+cdef void release(Block* block) noexcept:
+    pool.give_back(block, load_word(&completed.value))
+
+
+cdef void drain_before_fork() noexcept nogil:
+    while not threads.help_until(&completed.value, load_word(&submitted.value), 1):
+        pass
+
+
+pthread_atfork(drain_before_fork, NULL, NULL)

@@ -1,0 +1,158 @@
+"""A plan for one signature, and what it takes to call it: outputs, writes to existing arrays, and the tape."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from gluonic._ext cimport engine
+from gluonic._ext.array cimport Node, Spec, alias, new_array, new_node, storage
+from gluonic._ext.engine cimport Job, Use
+
+from gluonic._base.errors import MXNetError
+from gluonic._ext.array import spec_of
+
+cdef object compile_copy = None
+
+
+@cython.final
+cdef class Executable:
+    def __init__(self, Plan plan not None, tuple specs, int visible, tuple updated_inputs, int draws, may_share,
+                 gradient=None, tuple saved=()):
+        """
+        The plan's outputs, which `specs` describes, are the `visible` results, then a new value for each input in
+        `updated_inputs`, then what only the gradient needs. `saved` numbers the inputs and outputs, in one run, that
+        the tape keeps for `gradient`. `may_share(output, input)` says whether the two may be the same memory.
+        """
+        self.plan, self.specs, self.visible, self.updated_inputs = plan, specs, visible, updated_inputs
+        self.draws, self.may_share, self.sharing, self.gradient, self.saved = draws, may_share, {}, gradient, saved
+
+
+def set_copy_compiler(function):
+    """Take, from the layer that can compile, the function from (source spec, target spec) to an Executable."""
+    global compile_copy
+    compile_copy = function
+
+
+cdef bint can_write_directly(Executable executable, int output, Array target, list operands) except -1:
+    if target.spec is not executable.specs[output] and not same_spec(target.spec, executable.specs[output]):
+        return False
+    cdef Array operand
+    cdef int index
+    for index in range(len(operands)):
+        operand = <Array>operands[index]
+        if operand.cell is not target.cell:
+            continue
+        if operand.offset >= target.offset + target.spec.nbytes or target.offset >= operand.offset + operand.spec.nbytes:
+            continue
+        if operand.offset != target.offset or operand.spec.nbytes != target.spec.nbytes:
+            return False
+        pair = output * len(operands) + index
+        allowed = executable.sharing.get(pair)
+        if allowed is None:
+            allowed = executable.sharing[pair] = executable.may_share(output, index)
+        if not allowed:
+            return False
+    return True
+
+
+cdef bint same_spec(Spec a, Spec b) except -1:
+    return a.channels_last == b.channels_last and a.shape == b.shape and a.dtype == b.dtype
+
+
+cdef list execute(Executable executable, list operands, bytes words, list destinations, type kind, object context):
+    """Queue the plan, and return all its outputs. `destinations`, if given, has an array or None for the first few."""
+    cdef list outputs = [], detours = None
+    cdef Array array
+    cdef int index, inputs = len(operands)
+    if inputs != executable.plan.program.input_count:
+        raise MXNetError(f"The plan takes {executable.plan.program.input_count} arrays, but was given {inputs}.")
+    for index in range(len(executable.specs)):
+        if destinations is not None and index < len(destinations) and destinations[index] is not None:
+            array = storage(destinations[index])
+            if can_write_directly(executable, index, array, operands):
+                outputs.append(array)
+                continue
+            detours = [index] if detours is None else [*detours, index]
+        outputs.append(new_array(kind, <Spec>executable.specs[index], context))
+
+    origin = engine.user_line() if executable.plan.may_fail else None
+    cdef Job* job = engine.reserve(executable.plan, words)
+    for index in range(inputs + len(outputs)):
+        array = <Array>(operands[index] if index < inputs else outputs[index - inputs])
+        job.slots[index] = array.cell.block.data + array.offset
+        job.uses[index] = Use(array.cell.block, array.spec.nbytes == array.cell.nbytes)
+    engine.submit(job, executable.plan, origin)
+
+    if detours is not None:
+        for index in detours:
+            assign(destinations[index], outputs[index])
+            outputs[index] = storage(destinations[index])
+    return outputs
+
+
+cdef list invoke(
+    Executable executable, list inputs, list operands, bytes words, list destinations, type kind, object context
+):
+    """Execute, write updated state back, record on the tape if gradients are wanted, and return the results."""
+    cdef list targets = destinations
+    cdef int index, visible = executable.visible
+    if executable.updated_inputs:
+        targets = ([None] * visible if destinations is None else destinations) + [
+            inputs[index] for index in executable.updated_inputs
+        ]
+    if executable.gradient is not None and destinations is not None:
+        operands = [spared(operand, destinations) for operand in operands]
+    cdef list outputs = execute(executable, operands, words, targets, kind, context)
+    cdef list results = destinations
+    if results is None:
+        results = outputs if len(outputs) == visible else outputs[:visible]
+    if executable.gradient is None:
+        return results
+
+    cdef Node node = new_node(inputs, visible)
+    node.gradient, node.words = executable.gradient, words
+    node.saved = [
+        alias(kind, operands[index] if index < len(operands) else outputs[index - len(operands)])
+        for index in executable.saved
+    ]
+    for index in range(visible):
+        (<Array>results[index]).node, (<Array>results[index]).output_index = node, index
+    return results
+
+
+cdef Array spared(Array operand, list destinations):
+    """Return the operand, or a copy if the call would overwrite what its gradient may need."""
+    for destination in destinations:
+        if storage(destination).cell is operand.cell:
+            copy = new_array(Array, operand.spec, operand.cell.context)
+            assign(copy, operand)
+            return copy
+    return operand
+
+
+cdef int assign(Array destination, Array source) except -1:
+    """Copy, converting the dtype and layout and broadcasting. Overlap takes a detour through a new array."""
+    cdef Array target = storage(destination)
+    source = storage(source)
+    execute(compile_copy(source.spec, target.spec), [source], b"", [target], Array, target.cell.context)
+    return 0
+
+
+def copy_into(Array destination not None, Array source not None):
+    assign(destination, source)
+
+
+def view(Array array not None, tuple shape, int64_t start=0):
+    """Return an array of `shape` on the same memory, from element `start` in row-major order."""
+    cdef Array base = storage(array), copy
+    if base.spec.channels_last:
+        copy = new_array(Array, spec_of(base.spec.shape, base.spec.dtype), base.cell.context)
+        assign(copy, base)
+        if array.cell.moved is None:  # or another thread came first
+            array.cell.moved = copy
+        base = array.cell.moved
+    cdef Array result = alias(type(array), base)
+    result.spec = spec_of(shape, base.spec.dtype)
+    if start < 0 or result.spec.size > base.spec.size - start:
+        raise MXNetError(f"A view of shape {shape} from element {start} does not fit an array of {base.spec.shape}.")
+    result.offset += start * base.spec.dtype.itemsize
+    return result

@@ -1,0 +1,1 @@
+cdef bytes draw(int count)

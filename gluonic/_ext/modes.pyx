@@ -1,0 +1,97 @@
+"""The switches that change what an operator call does. All but the API level are per thread."""
+
+import threading
+
+from gluonic._base import settings
+
+
+cdef extern from *:
+    """
+    static _Thread_local int gluonic_modes[8];
+    """
+    int gluonic_modes[8]
+
+
+cdef int api = settings.initial_api()
+cdef object traces = threading.local()
+
+
+cdef Modes* thread_modes() noexcept:
+    return <Modes*>gluonic_modes
+
+
+cdef int plan_flags(Modes* modes) noexcept:
+    """The switches that an operator's body may read, and that are therefore part of a plan's key."""
+    return modes.training | modes.np_shape << 1 | api << 2
+
+
+cdef inline bint swap(bint* flag, object active) except -1:
+    cdef bint previous = flag[0]
+    flag[0] = bool(active)
+    return previous
+
+
+def is_recording():
+    """Return whether this thread records operators for `backward`."""
+    return thread_modes().recording
+
+
+def set_recording(is_recording):
+    """Turn recording on or off in this thread, and return the previous state."""
+    return swap(&thread_modes().recording, is_recording)
+
+
+def is_training():
+    """Return whether operators such as Dropout and BatchNorm behave as in training in this thread."""
+    return thread_modes().training
+
+
+def set_training(train_mode):
+    """Turn training mode on or off in this thread, and return the previous state."""
+    return swap(&thread_modes().training, train_mode)
+
+
+def is_np_shape():
+    """Return whether `nd` operators may give 0-d results in this thread, and -1 stands for an unknown size."""
+    return thread_modes().np_shape
+
+
+def set_np_shape(active):
+    """Turn NumPy's shape rules on or off in this thread, and return the previous state."""
+    return swap(&thread_modes().np_shape, active)
+
+
+def is_np_array():
+    """Return whether Gluon hands out `np` arrays in this thread."""
+    return thread_modes().np_array
+
+
+def set_np_array(active):
+    """Choose whether Gluon hands out `np` arrays in this thread, and return the previous choice."""
+    return swap(&thread_modes().np_array, active)
+
+
+def api_level():
+    """Return which MXNet wins where the two conflict: 1 for 1.9.1, or 2 for 2.0."""
+    return api
+
+
+def set_api_level(int level):
+    global api
+    api = level
+    thread_modes().np_shape = thread_modes().np_array = level == 2
+
+
+cpdef object current_trace():
+    """Return the trace that takes this thread's operator calls in place of the engine, if any."""
+    return traces.current if thread_modes().tracing else None
+
+
+def set_trace(trace):
+    previous = current_trace()
+    traces.current = trace
+    thread_modes().tracing = trace is not None
+    return previous
+
+
+set_api_level(api)

@@ -1,0 +1,18 @@
+from collections.abc import Sequence
+
+from gluonic._ext.launch import Launch
+
+class Plan:
+    launches: tuple[Launch, ...]
+    labels: tuple[str, ...]
+    arena_bytes: int
+    cost: float
+    may_fail: bool
+    def __init__(
+        self,
+        steps: Sequence[tuple[str, Launch, Sequence[tuple[int, int, int, int]], bool]],
+        input_count: int,
+        output_count: int,
+        arena_bytes: int,
+        constants: bytes,
+    ) -> None: ...

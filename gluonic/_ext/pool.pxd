@@ -1,0 +1,19 @@
+from libc.stdint cimport int64_t
+
+cdef struct Block:
+    char* data
+    int64_t last_use  # the number of the last job that reads or writes it
+    int64_t last_write
+    int64_t error  # the number of the job whose failure its contents come from, or 0
+    int64_t capacity
+    int64_t freed_at
+    Block* newer
+    Block* older
+    int size_class
+
+
+cdef Block* take(int64_t size, int64_t completed, bint idle) except NULL
+cdef void give_back(Block* block, int64_t completed) noexcept
+cdef int64_t job_worth_awaiting(int64_t size, int64_t completed) noexcept
+cdef bint is_overfull() noexcept
+cdef void trim(int64_t completed, bint everything) noexcept
