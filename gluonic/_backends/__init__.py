@@ -1,0 +1,1 @@
+"""Layer 3: from a primitive with concrete shapes to launch records."""

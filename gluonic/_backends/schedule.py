@@ -1,0 +1,138 @@
+"""The launches of one plan, in order, before their buffers have places."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from gluonic import _primitives as p
+from gluonic._backends.views import Buffer, View
+from gluonic._base import dtypes
+from gluonic._base.dtypes import DType
+from gluonic._ext.launch import Launch
+from gluonic._primitives import Node, Primitive, Shape, Value
+
+ALIGNMENT = 64
+
+
+class Step(NamedTuple):
+    label: str
+    launch: Launch
+    reads: Sequence[View]
+    writes: Sequence[View]
+    in_place: Sequence[tuple[int, int]]  # (read, write) pairs that the kernel allows to be the same memory
+    is_plain_copy: bool = False
+
+
+Lowering = Callable[..., View | Sequence[View]]
+
+
+class Schedule:
+    """A device's subclass says how to copy, and has a `lowering(schedule, node, *views)` for each of its kernels."""
+
+    lowerings: ClassVar[dict[Primitive, Lowering]]
+
+    def __init__(self, input_count: int, output_count: int) -> None:
+        self.arena_slot, self.words_slot, self.constants_slot = (input_count + output_count + i for i in range(3))
+        self.steps: list[Step] = []
+        self.constants = bytearray()
+        self._row_major_copies: dict[View, View] = {}
+
+    def copy(self, source: View, target: View) -> None:
+        raise NotImplementedError
+
+    def poison(self, buffer: Buffer) -> Step:
+        """Return a step that fills the buffer with NaN."""
+        raise NotImplementedError
+
+    def lower(self, node: Node, views: Sequence[View]) -> Sequence[View]:
+        lowering = _FREE_OF_KERNELS.get(node.primitive) or self.lowerings[node.primitive]
+        result = lowering(self, node, *views)
+        return [result] if isinstance(result, View) else result
+
+    def new(self, shape: Shape, dtype: DType, channels_last: bool = False) -> View:
+        return View.dense(Buffer(math.prod(shape) * dtype.itemsize), dtype, shape, channels_last)
+
+    def new_like(self, value: Value | View, channels_last: bool = False) -> View:
+        return self.new(value.shape, value.dtype, channels_last)
+
+    def constant(self, data: bytes, shape: Shape, dtype: DType) -> View:
+        buffer = Buffer(len(data), self.constants_slot, len(self.constants))
+        self.constants += data + bytes(-len(data) % 8)
+        return View.dense(buffer, dtype, shape)
+
+    def row_major(self, view: View) -> View:
+        if view.is_row_major:
+            return view
+        if view not in self._row_major_copies:
+            self._row_major_copies[view] = self.new_like(view)
+            self.copy(view, self._row_major_copies[view])
+        return self._row_major_copies[view]
+
+    def emit(
+        self,
+        label: str,
+        launch: Launch,
+        reads: Sequence[View],
+        writes: Sequence[View],
+        in_place: Sequence[tuple[int, int]] = (),
+        is_plain_copy: bool = False,
+    ) -> None:
+        if launch.workspace:
+            writes = [*writes, self.new((launch.workspace,), dtypes.uint8)]
+        if launch.failure is not None or any(0 not in view.shape for view in writes):
+            self.steps.append(Step(label, launch, reads, writes, in_place, is_plain_copy))
+
+    def run(
+        self, node: Node, launch: Launch, reads: Sequence[View], in_place: Sequence[tuple[int, int]] = ()
+    ) -> list[View]:
+        """Emit a kernel whose operands are the node's inputs and outputs, all row-major."""
+        writes = [self.new_like(output) for output in node.outputs]
+        self.emit(node.primitive.name, launch, [self.row_major(view) for view in reads], writes, in_place)
+        return writes
+
+
+def _scalar(schedule: Schedule, node: Node) -> View:
+    value = node.outputs[0]
+    return View.dense(Buffer(8 * value.size, schedule.words_slot, 8 * node.attrs["word"]), value.dtype, value.shape)
+
+
+def _reshape(schedule: Schedule, node: Node, x: View) -> Any:
+    shape = node.attrs["shape"]
+    return x.reshaped(shape) or schedule.row_major(x).reshaped(shape)
+
+
+def _shifted(view: View, shift: Sequence[View]) -> View:
+    return view._replace(shift_word=shift[0].buffer.offset // 8) if shift else view
+
+
+def _window(schedule: Schedule, node: Node, x: View, *shift: View) -> View:
+    return _shifted(schedule.row_major(x) if shift else x, shift).window(**node.attrs)
+
+
+def _update_window(schedule: Schedule, node: Node, base: View, update: View, *shift: View) -> View:
+    out = schedule.new_like(base)
+    schedule.copy(base, out)
+    schedule.copy(update, _shifted(out, shift).window(sizes=update.shape, **node.attrs))
+    return out
+
+
+def _concatenate(schedule: Schedule, node: Node, *parts: View) -> View:
+    out = schedule.new_like(node.outputs[0], parts[0].is_channels_last)
+    axis, start = node.attrs["axis"], 0
+    for part in parts:
+        schedule.copy(part, out.restrided(part.shape, out.strides, start * out.strides[axis]))
+        start += part.shape[axis]
+    return out
+
+
+# The primitives that need only strides and copies, and so are the same on every device.
+_FREE_OF_KERNELS: dict[Primitive, Lowering] = {
+    p.literal: lambda schedule, node: schedule.constant(**node.attrs),
+    p.scalar: _scalar,
+    p.reshape: _reshape,
+    p.transpose: lambda schedule, node, x: x.transposed(node.attrs["axes"]),
+    p.broadcast: lambda schedule, node, x: x.broadcast(node.attrs["shape"]),
+    p.window: _window,
+    p.update_window: _update_window,
+    p.concatenate: _concatenate,
+}

@@ -1,0 +1,55 @@
+"""Reverse-mode differentiation of a primitive graph."""
+
+from collections.abc import Sequence
+
+from gluonic._base import dtypes
+from gluonic._base.errors import MXNetError
+from gluonic._compiler.graph import Graph
+from gluonic._primitives import Node, Value
+
+
+def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool]) -> list[Value | None]:
+    """Return the gradient of each wanted input, or None where it is zero. `seeds` are those of the first outputs."""
+    active = {value for value, is_wanted in zip(graph.inputs, wanted, strict=True) if is_wanted}
+    for node in graph.nodes:
+        if not active.isdisjoint(node.inputs):
+            active.update(output for output in node.outputs if output.dtype != dtypes.bool_)
+
+    totals: dict[Value, Value] = {}
+
+    def receive(value: Value, gradient: Value | None) -> None:
+        if gradient is not None and value in active:
+            gradient = gradient.broadcast_to(value.shape)
+            totals[value] = totals[value] + gradient if value in totals else gradient
+
+    for output, seed in zip(graph.outputs, seeds, strict=False):
+        receive(output, seed)
+    for node in reversed(graph.nodes):
+        incoming = [totals.pop(output, None) for output in node.outputs]
+        if any(incoming):
+            outgoing = _through(node, incoming, [value in active for value in node.inputs])
+            for value, gradient in reversed(list(zip(node.inputs, outgoing, strict=False))):
+                receive(value, gradient)
+    return [totals.get(value) for value in graph.inputs]
+
+
+def _through(node: Node, incoming: list[Value | None], wanted: list[bool]) -> Sequence[Value | None]:
+    primitive = node.primitive
+    if primitive.vjp_rule is not None:
+        grad, out = (incoming, node.outputs) if len(incoming) > 1 else (incoming[0], node.outputs[0])
+        return primitive.vjp_rule(grad, out, *node.inputs, **node.attrs)
+    if primitive.decomposed is None:
+        raise MXNetError(f"{primitive} has no gradient: apply it to detached arrays, or inside autograd.pause().")
+    # Stand-ins keep an input that is given twice, or is computed from another, from being counted twice.
+    stand_ins = [Value(*value.type) for value in node.inputs]
+    outputs = primitive.decomposed(*stand_ins, **node.attrs)
+    found = gradients(Graph(stand_ins, [outputs] if isinstance(outputs, Value) else outputs), incoming, wanted)
+    return _substituted(found, dict(zip(stand_ins, node.inputs, strict=True)))
+
+
+def _substituted(values: list[Value | None], new: dict[Value, Value]) -> list[Value | None]:
+    """Recompute, from the replacements in `new`, whatever depends on the values that they replace."""
+    for node in Graph(list(new), [value for value in values if value]).nodes:
+        if any(value in new for value in node.inputs):
+            new.update(zip(node.outputs, node.with_inputs([new.get(x, x) for x in node.inputs]), strict=True))
+    return [value and new.get(value, value) for value in values]

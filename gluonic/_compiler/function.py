@@ -1,0 +1,162 @@
+"""From a function on values to its executables: one forward, and one backward for each set of output gradients."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gluonic import _primitives as p
+from gluonic._compiler import patterns, simplify
+from gluonic._compiler.autodiff import gradients
+from gluonic._compiler.graph import Graph
+from gluonic._compiler.planning import make_plan
+from gluonic._ext.array import Spec, Tracked
+from gluonic._ext.dispatch import ScalarSlot
+from gluonic._ext.executable import Executable, set_copy_compiler
+from gluonic._ext.tape import Gradient
+from gluonic._primitives import Node, Value
+
+# These run before differentiation, since what they fuse has a fused gradient too.
+EARLY_PASSES = (
+    simplify.drop_idle_boundaries,
+    simplify.sink_transposes,
+    patterns.fuse_batch_norm,
+    patterns.fuse_cross_entropy,
+)
+
+
+class Result(NamedTuple):
+    """What a function computes, and the new contents of the inputs that it updates."""
+
+    outputs: Sequence[Value]
+    updates: dict[Value, Value]
+
+
+class Compilation:
+    """Turns a dispatcher's key into values. Run the function on them inside `with`, then `finish`."""
+
+    def __init__(self) -> None:
+        self._inputs: list[Value] = []
+        self._specs: list[Spec] = []
+        self._wanted: list[bool] = []
+        self._words = p.Words()
+
+    def stand_in(self, argument: Any) -> Any:
+        """Call this on each argument, in the order of the call."""
+        if isinstance(argument, ScalarSlot):
+            value = p.scalar(word=self._words.scalars, shape=argument.shape, dtype=argument.dtype)
+            self._words.scalars += value.size
+            return value
+        spec = argument.spec if isinstance(argument, Tracked) else argument
+        if not isinstance(spec, Spec):
+            return argument
+        self._inputs.append(Value(spec.shape, spec.dtype))
+        self._specs.append(spec)
+        self._wanted.append(spec is not argument)
+        return self._inputs[-1]
+
+    def __enter__(self) -> None:
+        self._token = p.current_words.set(self._words)
+
+    def __exit__(self, *exception: object) -> None:
+        p.current_words.reset(self._token)
+
+    def finish(self, result: Result) -> Executable:
+        graph = Graph(self._inputs, [*result.outputs, *result.updates.values()])
+        updated = tuple(self._inputs.index(value) for value in result.updates)
+        for rewrite in EARLY_PASSES:
+            graph = rewrite(graph)
+        return _executable(graph, self._specs, self._wanted, updated, self._words.draws)
+
+
+def _executable(
+    graph: Graph, specs: Sequence[Spec], wanted: Sequence[bool], updated: tuple[int, ...] = (), draws: int = 0
+) -> Executable:
+    visible = len(graph.outputs) - len(updated)
+    if not any(wanted):
+        plan, output_specs, may_share = make_plan(graph, specs)
+        return Executable(plan, output_specs, visible, updated, draws, may_share)
+
+    seeds = [Value(*output.type) for output in graph.outputs[:visible]]
+    backward = [gradient for gradient in gradients(graph, seeds, wanted) if gradient]
+    operands = [*graph.inputs, *graph.outputs[:visible]]
+    residuals = _residuals(graph, operands, backward)
+    roots = _reached(operands, backward)
+    outputs = [*graph.outputs, *(value for value in residuals if value not in operands)]
+    plan, output_specs, may_share = make_plan(Graph(graph.inputs, outputs), specs)
+
+    everything = [*graph.inputs, *graph.outputs[:visible], *(None for _ in updated), *outputs[len(graph.outputs) :]]
+    numbers = {value: number for number, value in reversed(list(enumerate(everything)))}
+    saved = {value: (*specs, *output_specs)[numbers[value]] for value in (*residuals, *roots)}
+    gradient = _Backward(graph, wanted, saved, residuals, {root: numbers[root] for root in roots})
+    return Executable(plan, output_specs, visible, updated, draws, may_share, gradient, tuple(map(numbers.get, saved)))  # type: ignore[arg-type]
+
+
+def _reached(candidates: Sequence[Value], outputs: Sequence[Value]) -> list[Value]:
+    users = Graph(candidates, outputs).users
+    return [value for value in dict.fromkeys(candidates) if value in users]
+
+
+def _residuals(forward: Graph, operands: Sequence[Value], backward: Sequence[Value]) -> list[Value]:
+    """Return the forward values that backward must be given. It redoes views and work on scalars itself."""
+    kept = list(operands)
+    scalars: set[Value] = set()
+    for node in forward.nodes:
+        if node.primitive in (p.literal, p.scalar) or (_is_cheap(node) and scalars.issuperset(node.inputs)):
+            scalars.update(node.outputs)
+        elif not _is_view(node):
+            kept += node.outputs
+    return _reached(kept, backward)
+
+
+def _is_view(node: Node) -> bool:
+    if node.primitive is p.reshape:
+        return not node.inputs[0].made_by(p.transpose)  # that one is a copy
+    return node.primitive in (p.boundary, p.stop_gradient, p.transpose, p.broadcast, p.window)
+
+
+def _is_cheap(node: Node) -> bool:
+    return node.primitive in (p.elementwise, p.cast, p.iota) or _is_view(node)
+
+
+class _Backward(Gradient):
+    def __init__(
+        self,
+        forward: Graph,
+        wanted: Sequence[bool],
+        saved: dict[Value, Spec],
+        residuals: list[Value],
+        roots: dict[Value, int],
+    ) -> None:
+        places = {value: place for place, value in enumerate(saved)}
+        super().__init__(len(residuals), tuple((places[root], number) for root, number in roots.items()))
+        self._forward, self._wanted, self._saved = forward, wanted, saved
+        self._residuals, self._roots = residuals, roots
+
+    def _compile(self, seed_specs: tuple[Spec | None, ...], recordable: bool) -> tuple[Executable, list[int | None]]:
+        """A recordable backward starts from the call's own inputs and outputs, as only those are on the tape."""
+        seeds = [spec and Value(spec.shape, spec.dtype) for spec in seed_specs]
+        converted = [seed and seed.astype(out.dtype) for seed, out in zip(seeds, self._forward.outputs, strict=False)]
+        found = gradients(self._forward, converted, self._wanted)
+        given = list(self._roots if recordable else self._residuals)
+        graph = Graph([*given, *filter(None, seeds)], [gradient for gradient in found if gradient])
+        specs = [*(self._saved[value] for value in given), *filter(None, seed_specs)]
+        wanted = [False] * len(specs)
+        if recordable:
+            graph = graph.rewritten(lambda node, new: False)  # cuts the inputs off from what made them
+            tracked = [*self._wanted, *(True for _ in seeds)]
+            wanted = [*(tracked[number] for number in self._roots.values()), *(True for seed in seeds if seed)]
+        counter = iter(range(len(found)))
+        return _executable(graph, specs, wanted), [gradient and next(counter) for gradient in found]
+
+
+@functools.lru_cache(maxsize=1024)
+def _compile_copy(source: Spec, target: Spec) -> Executable:
+    value = Value(source.shape, source.dtype)
+    graph = Graph([value], [value.astype(target.dtype).broadcast_to(target.shape)])
+    plan, specs, may_share = make_plan(graph, [source], target.channels_last)
+    return Executable(plan, specs, 1, (), 0, may_share)
+
+
+set_copy_compiler(_compile_copy)

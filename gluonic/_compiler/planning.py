@@ -1,0 +1,82 @@
+"""From a differentiated graph to a plan: optimize, lower, place the outputs and the temporaries."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gluonic._backends.cpu import CpuSchedule
+from gluonic._backends.schedule import Schedule, Step
+from gluonic._backends.views import Buffer, View
+from gluonic._base import settings
+from gluonic._compiler import chains, patterns, simplify
+from gluonic._compiler.graph import Graph
+from gluonic._compiler.memory import Lifetimes, place_temporaries
+from gluonic._ext.array import Spec, spec_of
+from gluonic._ext.plan import Plan
+
+PASSES = (simplify.canonicalize, simplify.absorb_transposed_products, patterns.fuse_epilogues, chains.fuse_chains)
+_POISON = settings.poisons_memory()
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    specs: tuple[Spec, ...]
+    may_share: Callable[[int, int], bool]
+
+
+def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | None = None) -> Planned:
+    """Compile a graph. `channels_last` fixes the outputs' layout; by default each keeps the one it is computed in."""
+    for optimize in PASSES:
+        graph = optimize(graph)
+    schedule = CpuSchedule(len(graph.inputs), len(graph.outputs))
+    inputs = [
+        View.dense(Buffer(spec.nbytes, slot), spec.dtype, spec.shape, spec.channels_last)
+        for slot, spec in enumerate(input_specs)
+    ]
+    views = dict(zip(graph.inputs, inputs, strict=True))
+    for node in graph.nodes:
+        for value in node.outputs:
+            spec_of(*value.type)  # refuses sizes that would overflow a kernel's arithmetic
+        views.update(zip(node.outputs, schedule.lower(node, [views[value] for value in node.inputs]), strict=True))
+    outputs = [
+        _as_output(schedule, views[value], slot, channels_last) for slot, value in enumerate(graph.outputs, len(inputs))
+    ]
+
+    lifetimes = Lifetimes(schedule.steps)
+    arena_bytes = place_temporaries(lifetimes, schedule.arena_slot)
+    steps = _with_poison(schedule, lifetimes) if _POISON else schedule.steps
+    return Planned(
+        Plan([_encoded(step) for step in steps], len(inputs), len(outputs), arena_bytes, bytes(schedule.constants)),
+        tuple(spec_of(view.shape, view.dtype, view.is_channels_last) for view in outputs),
+        lambda output, source: lifetimes.may_overwrite(outputs[output].buffer, inputs[source].buffer),
+    )
+
+
+def _as_output(schedule: Schedule, view: View, slot: int, channels_last: bool | None) -> View:
+    """Have the view's producer write straight to the output if it can, else copy."""
+    if channels_last is None:
+        channels_last = view.is_channels_last
+    if view.buffer.slot is not None or not view.fills_buffer or view.is_channels_last != channels_last:
+        source, view = view, schedule.new_like(view, channels_last)
+        schedule.copy(source, view)
+    view.buffer.slot = slot
+    return view
+
+
+def _with_poison(schedule: Schedule, lifetimes: Lifetimes) -> list[Step]:
+    """Fill each temporary with NaN before its first write, as the pool does with whole arrays."""
+    steps = []
+    for index, step in enumerate(schedule.steps):
+        read_places = {(view.buffer.slot, view.buffer.offset) for view in step.reads}
+        for buffer in (view.buffer for view in step.writes if lifetimes.first_write[view.buffer] == index):
+            if buffer.slot == schedule.arena_slot and (buffer.slot, buffer.offset) not in read_places:
+                steps.append(schedule.poison(buffer))
+        steps.append(step)
+    return steps
+
+
+def _encoded(step: Step) -> tuple:
+    operands = [
+        (view.buffer.slot, view.buffer.offset + view.start * view.dtype.itemsize, view.shift_word, view.dtype.itemsize)
+        for view in (*step.reads, *step.writes)
+    ]
+    return step.label, step.launch, operands, step.is_plain_copy

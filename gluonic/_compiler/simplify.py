@@ -1,0 +1,67 @@
+"""Passes that remove work without changing any arithmetic."""
+
+from collections.abc import Sequence
+
+from gluonic import _primitives as p
+from gluonic._backends.cpu import CpuSchedule
+from gluonic._compiler.graph import Graph
+from gluonic._primitives import Node, Value
+
+
+def drop_idle_boundaries(graph: Graph) -> Graph:
+    """Remove the boundaries that order no sum of gradients, so that patterns can reach across operators."""
+
+    def rule(node: Node, new: dict[Value, Value]) -> bool:
+        if node.primitive is not p.boundary or len(graph.users[node.inputs[0]]) > 1:
+            return False
+        new[node.outputs[0]] = new[node.inputs[0]]
+        return True
+
+    return graph.rewritten(rule) if graph.has(p.boundary) else graph
+
+
+def sink_transposes(graph: Graph) -> Graph:
+    """Apply a unary function before a transpose, which then cancels against the next convolution's."""
+
+    def rule(node: Node, new: dict[Value, Value]) -> bool:
+        is_unary = node.primitive is p.elementwise and len(node.inputs) == 1
+        source = graph.sole_source(node.inputs[0], p.transpose) if is_unary else None
+        if source is None:
+            return False
+        new[node.outputs[0]] = p.transpose(p.elementwise(new[source.inputs[0]], **node.attrs), **source.attrs)
+        return True
+
+    return graph.rewritten(rule) if graph.has(p.transpose) and graph.has(p.elementwise) else graph
+
+
+def canonicalize(graph: Graph) -> Graph:
+    """After differentiation: drop its markers, expand what has no kernel, and compute equal nodes once."""
+    seen: dict[object, Sequence[Value]] = {}
+
+    def rule(node: Node, new: dict[Value, Value]) -> bool:
+        inputs = [new[value] for value in node.inputs]
+        key = node.primitive, *inputs, *node.attrs.items()
+        if node.primitive in (p.boundary, p.stop_gradient):
+            seen[key] = inputs
+        elif key not in seen:
+            decomposed = None if node.primitive in CpuSchedule.lowerings else node.primitive.decomposed
+            outputs = decomposed(*inputs, **node.attrs) if decomposed else node.with_inputs(inputs)
+            seen[key] = [outputs] if isinstance(outputs, Value) else outputs
+        new.update(zip(node.outputs, seen[key], strict=True))
+        return True
+
+    return graph.rewritten(rule)
+
+
+def absorb_transposed_products(graph: Graph) -> Graph:
+    """(AB)' is B'A', whose transposes are free. So a weight's gradient is written in the weight's layout."""
+
+    def rule(node: Node, new: dict[Value, Value]) -> bool:
+        swaps_last_two = node.primitive is p.transpose and node.attrs["axes"] in ((1, 0), (0, 2, 1))
+        product = graph.sole_source(node.inputs[0], p.matmul) if swaps_last_two else None
+        if product is None:
+            return False
+        new[node.outputs[0]] = new[product.inputs[1]].T @ new[product.inputs[0]].T
+        return True
+
+    return graph.rewritten(rule) if graph.has(p.matmul) else graph
