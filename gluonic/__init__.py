@@ -1,3 +1,29 @@
-"""gluonic runs programs and model files written for Apache MXNet."""
+"""gluonic runs programs and model files written for Apache MXNet: `import gluonic as mx`."""
+
+from gluonic._base.errors import MXNetError
+from gluonic._base.lazy import lazy_attributes as _lazy_attributes
+from gluonic.context import Context, Device, cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
+from gluonic.util import is_np_array, is_np_shape, np_array, np_shape, set_api, set_np_shape, use_np_array, use_np_shape
 
 __version__ = "0.1.0"
+
+_MODULES = (
+    "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
+    "registry runtime symbol util"
+)
+_SHORT_NAMES = {
+    "device": "context",
+    "init": "initializer",
+    "nd": "ndarray",
+    "np": "numpy",
+    "npx": "numpy_extension",
+    "sym": "symbol",
+}
+_LAZY = {**{module: module for module in _MODULES.split()}, **_SHORT_NAMES, "waitall": "ndarray:waitall"}
+
+__getattr__ = _lazy_attributes(__name__, _LAZY)
+__all__ = [*(name for name in globals() if not name.startswith("_")), *_LAZY]  # noqa: PLE0604
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -1,0 +1,138 @@
+"""The operator graph. Nothing here recurses, so a graph may be of any depth."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from gluonic import name as naming
+from gluonic._base.errors import MXNetError
+from gluonic._compiler.function import Result
+from gluonic._operators.registry import Attributes, Operator
+from gluonic._primitives import Value
+
+_serials = itertools.count()
+
+
+class Node:
+    """An operator applied to entries, or without an operator, a variable. `notes` are the user's attributes."""
+
+    def __init__(
+        self,
+        name: str,
+        operator: Operator | None = None,
+        attrs: Attributes | None = None,
+        inputs: Sequence[Entry] = (),
+        notes: Mapping[str, str] | None = None,
+    ) -> None:
+        self.name, self.operator, self.attrs, self.inputs = name, operator, attrs or {}, inputs
+        self.notes, self.serial = dict(notes or {}), next(_serials)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.name, self.operator, self.attrs, self.inputs, self.notes)  # a copy takes a new serial
+
+    @property
+    def label(self) -> str:
+        return f"{self.operator.name if self.operator else 'Variable'} {self.name!r}"
+
+    @cached_property
+    def _parsed(self) -> Attributes:
+        return self.operator.parse(self.attrs, self.label) if self.operator else {}
+
+    @cached_property
+    def output_names(self) -> list[str]:
+        return [f"{self.name}_{kind}" for kind in self.operator.outputs(self._parsed)] if self.operator else [self.name]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [Entry(self, index) for index in range(len(self.output_names))]
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        """The names of the inputs that are present. Those of a variadic tail have none."""
+        return self.operator.used_inputs(self._parsed) if self.operator else []
+
+    @property
+    def states(self) -> list[Entry]:
+        state = self.operator.state if self.operator else ()
+        return [entry for name, entry in zip(self.input_names, self.inputs, strict=False) if name in state]
+
+    def apply(self, values: Sequence[Value]) -> Result:
+        assert self.operator is not None
+        named = dict(zip(self.input_names, values, strict=False))
+        inputs = [*map(named.get, self.operator.input_names), *values[len(self.input_names) :]]
+        return self.operator.apply(inputs, self.attrs, self.label)
+
+
+class Entry(NamedTuple):
+    """One output of a node."""
+
+    node: Node
+    output: int
+
+
+def compose(
+    operator: Operator, inputs: Sequence[Entry | None], attrs: Attributes, name: str, notes: Mapping[str, str]
+) -> Node:
+    """Return a new node. Each input that it needs but was not given becomes a variable named after it."""
+    attrs = {key: value for key, value in attrs.items() if key not in ("ctx", "device")}  # a graph runs anywhere
+    if "num_args" in operator.attributes:
+        attrs.setdefault("num_args", len(inputs))
+    used = operator.used_inputs(operator.parse(attrs, f"{operator.name} {name!r}"))
+    present = []
+    for input_name, entry in zip(operator.input_names, inputs, strict=False):
+        if input_name in used:
+            present.append(entry or Entry(Node(f"{name}_{input_name}", notes=operator.input_attrs.get(input_name)), 0))
+        elif entry and input_name != "bias":
+            raise MXNetError(f"{operator.name} {name!r}: {input_name} is given, but these attributes do not use it.")
+    present += filter(None, inputs[len(operator.input_names) :])
+    return Node(name, operator, attrs, present, notes)
+
+
+def node_name(given: str | None, hint: str) -> str:
+    return naming.current().get(given, hint.lower())
+
+
+def depth_first(entries: Iterable[Entry], skip: Container[Node] = ()) -> list[Node]:
+    """Return the nodes behind the entries, each after its inputs, in the order of MXNet's files and listings."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    pending = [(entry.node, False) for entry in reversed(list(entries))]
+    while pending:
+        node, is_expanded = pending.pop()
+        if is_expanded:
+            order.append(node)
+        elif node not in seen and node not in skip:
+            seen.add(node)
+            pending.append((node, True))
+            pending += ((entry.node, False) for entry in reversed(node.inputs))
+    return order
+
+
+def as_made(entries: Iterable[Entry]) -> list[Node]:
+    """Return the nodes in the order of the program that made them, which decides random draws and sums of gradients."""
+    return sorted(depth_first(entries), key=attrgetter("serial"))
+
+
+def variables(entries: Iterable[Entry]) -> list[Node]:
+    return [node for node in depth_first(entries) if node.operator is None]
+
+
+def auxiliary_states(entries: Iterable[Entry]) -> set[Node]:
+    return {entry.node for node in depth_first(entries) for entry in node.states if entry.node.operator is None}
+
+
+def substituted(entries: Sequence[Entry], replacements: Mapping[Node, Entry]) -> list[Entry]:
+    """Return a copy of the graph, with entries in place of some of its variables."""
+    copies: dict[Node, Node] = {}
+
+    def copied(entry: Entry) -> Entry:
+        return replacements.get(entry.node) or Entry(copies.get(entry.node, entry.node), entry.output)
+
+    for node in as_made(entries):
+        if node.operator:
+            copies[node] = Node(node.name, node.operator, node.attrs, list(map(copied, node.inputs)), node.notes)
+    return list(map(copied, entries))

@@ -1,0 +1,17 @@
+"""Layer 5: MXNet's operators, each one function over primitives. Importing the modules registers them."""
+
+from gluonic._operators import (
+    activations,
+    binary,
+    creation,
+    normalization,
+    products,
+    reductions,
+    sampling,
+    selection,
+    shapes,
+    spatial,
+    subscripts,
+    unary,
+    updates,
+)

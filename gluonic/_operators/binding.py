@@ -1,0 +1,124 @@
+"""Operators as the functions that users call: on arrays here, and on symbols in `_graph`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from gluonic._compiler.function import Compilation
+from gluonic._ext.dispatch import Dispatcher
+from gluonic._ext.executable import Executable
+from gluonic._operators import attributes
+from gluonic._operators.registry import PUBLIC, Operator, find
+
+
+class Described:
+    """Makes a bound operator look like a function to `help`, `inspect` and `pickle`, and lets it serve as a method."""
+
+    def __init__(self, operator: Operator, family: Family, name: str) -> None:
+        self.operator, self.family = operator, family
+        self.__name__ = self.__qualname__ = name
+        self.__doc__ = operator.body.__doc__
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        kind = inspect.Parameter.KEYWORD_ONLY
+        by_position = self.operator.positional_names
+        parameters = []
+        for name, given in self.operator.parameters.items():
+            default = None if given.default is given.empty and given.kind is not given.VAR_POSITIONAL else given.default
+            passed = given.POSITIONAL_OR_KEYWORD if name in by_position else given.kind
+            parameters.append(inspect.Parameter(name, passed, default=default))
+        extras = (inspect.Parameter(name, kind, default=None) for name in self.family.extra_keywords)
+        return inspect.Signature([*parameters, *extras])
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"<operator {self.__name__}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebind, (type(self.family), self.family.is_np, self.__name__)
+
+
+def _rebind(kind: type[Family], is_np: bool, name: str) -> Any:
+    return kind.of(is_np)[name]
+
+
+class ArrayFunction(Described, Dispatcher):
+    def __init__(self, operator: Operator, family: Family, name: str) -> None:
+        Described.__init__(self, operator, family, name)
+        Dispatcher.__init__(self, family.is_np)
+
+    def _scalar_arguments(self) -> tuple[tuple[int, ...], frozenset[str]]:
+        names = [name for name, given in self.operator.attributes.items() if attributes.is_run_time(given.annotation)]
+        positions = (index for index, name in enumerate(self.operator.positional_names) if name in names)
+        return tuple(positions), frozenset(names)
+
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
+        compilation = Compilation()
+        values = [compilation.stand_in(argument) for argument in args]
+        named = {name: compilation.stand_in(argument) for name, argument in kwargs.items()}
+        with compilation:
+            result = self.operator.apply(*self.operator.bind(values, named), label=self.__name__)
+        return compilation.finish(result)
+
+    def _trace(self, trace: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return trace.call(self, args, kwargs)
+
+
+class Family:
+    """The operators, bound for one kind of operand and one flavour. `family["relu"]` is a callable."""
+
+    function_class: Callable[[Operator, Family, str], Any] = ArrayFunction
+    extra_keywords: tuple[str, ...] = ("out", "name")
+
+    def __init__(self, is_np: bool) -> None:
+        self.is_np = is_np
+        self._functions: dict[str, Any] = {}
+        self.convert: Callable[[Any], Any] = lambda operand: operand  # `np` sets it, to take lists and NumPy arrays
+
+    @classmethod
+    @functools.cache
+    def of(cls, is_np: bool) -> Family:
+        return cls(is_np)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._functions:
+            self._functions[name] = type(self).function_class(find(name), self, name)
+        return self._functions[name]
+
+    def elementwise(self, operation: str, lhs: Any, rhs: Any) -> tuple[str, str | None]:
+        """Return the `nd` operator for two operands, and a name for its node, given the one that broadcasts."""
+        return operation, None
+
+    def public(self, namespace: str, name: str) -> Any:
+        entry = PUBLIC[namespace][name]
+        if isinstance(entry, Operator):
+            return self[name if name in entry.names else f"_npx_{name}" if namespace == "npx" else entry.name]
+        return types.MethodType(entry, self)
+
+    def fill(self, module_globals: dict[str, Any], namespace: str) -> None:
+        """Put a namespace's functions in a module. They are real entries, since libraries look in its `__dict__`."""
+        module_globals.update({name: self.public(namespace, name) for name in PUBLIC[namespace]})
+        module_globals["__all__"] = [*module_globals.get("__all__", ()), *PUBLIC[namespace]]
+
+    def add_methods(self, kind: type, namespace: str, names: Iterable[str]) -> None:
+        for name in names:
+            function = self.public(namespace, name)
+            setattr(kind, name, function if isinstance(function, Described) else _as_method(function))
+
+
+def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def method(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    return method
+
+
+ND, NP = Family.of(False), Family.of(True)

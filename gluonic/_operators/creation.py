@@ -1,0 +1,161 @@
+"""Operators that make arrays: constants and ranges."""
+
+import math
+from typing import Any
+
+from gluonic import _primitives as p
+from gluonic._base import dtypes
+from gluonic._base.dtypes import DType
+from gluonic._ext.modes import api_level
+from gluonic._operators.attributes import Count, Scalar
+from gluonic._operators.binding import Family
+from gluonic._operators.helpers import require
+from gluonic._operators.registry import front_end, operator
+from gluonic._primitives import Shape, Value, f
+
+
+@operator("_full", "_npi_full")
+def full(*, shape: Shape = (), dtype: DType | None = None, value: Scalar) -> Value:
+    """Return an array of one value."""
+    require(min(shape, default=0) >= 0, f"shape {shape} must have no negative size.")
+    return value.astype(dtype or dtypes.float32).broadcast_to(shape)
+
+
+@operator("_zeros", "_npi_zeros")
+def zeros(*, shape: Shape = (), dtype: DType | None = None) -> Value:
+    """Return an array of zeros."""
+    return full(shape=shape, dtype=dtype, value=p.constant(0, dtype or dtypes.float32))
+
+
+@operator("_ones", "_npi_ones")
+def ones(*, shape: Shape = (), dtype: DType | None = None) -> Value:
+    """Return an array of ones."""
+    return full(shape=shape, dtype=dtype, value=p.constant(1, dtype or dtypes.float32))
+
+
+@operator("zeros_like", np="zeros_like")
+def zeros_like(data: Value) -> Value:
+    """Return zeros of the input's shape and dtype."""
+    return p.full(data.shape, 0, data.dtype)
+
+
+@operator("ones_like", np="ones_like")
+def ones_like(data: Value) -> Value:
+    """Return ones of the input's shape and dtype."""
+    return p.full(data.shape, 1, data.dtype)
+
+
+@operator("_arange", "_npi_arange")
+def arange(
+    *,
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    repeat: Count = 1,
+    infer_range: bool = False,
+    dtype: DType | None = None,
+) -> Value:
+    """Return evenly spaced values in [start, stop), each `repeat` times."""
+    require(not infer_range, "infer_range is not available: give stop.")
+    start, stop = (0.0, start) if stop is None else (start, stop)
+    require(step and math.isfinite((stop - start) / step), f"cannot count from {start} to {stop} in steps of {step}.")
+    turns = f.floor_divide(p.iota(size=max(0, math.ceil((stop - start) / step)) * repeat), repeat)
+    dtype = dtype or dtypes.float32
+    in_integers = not dtypes.is_float(dtype) and start.is_integer() and step.is_integer()
+    return ((turns if in_integers else turns.astype(dtypes.float64)) * step + start).astype(dtype)
+
+
+def _dense_only(stype: str | None) -> None:
+    require(stype in (None, "default"), f"Storage type {stype!r} is not available: arrays are dense.")
+
+
+@front_end("nd.zeros")
+def nd_zeros(family: Family, shape: Any, ctx: Any = None, dtype: Any = None, stype: Any = None, **options: Any) -> Any:
+    """Return an array of zeros, float32 by default."""
+    _dense_only(stype)
+    return family["_zeros"](shape=shape, ctx=ctx, dtype=dtype, **options)
+
+
+@front_end("nd.ones")
+def nd_ones(family: Family, shape: Any, ctx: Any = None, dtype: Any = None, **options: Any) -> Any:
+    """Return an array of ones, float32 by default."""
+    return family["_ones"](shape=shape, ctx=ctx, dtype=dtype, **options)
+
+
+@front_end("nd.full")
+def nd_full(
+    family: Family, shape: Any, val: float, ctx: Any = None, dtype: Any = None, out: Any = None, **options: Any
+) -> Any:
+    """Return an array of one value, float32 by default."""
+    dtype = out.dtype if dtype is None and out is not None else dtype
+    return family["_full"](shape=shape, value=val, ctx=ctx, dtype=dtype, out=out, **options)
+
+
+@front_end("nd.arange")
+def nd_arange(
+    family: Family,
+    start: float,
+    stop: float | None = None,
+    step: float = 1.0,
+    repeat: int = 1,
+    infer_range: bool | None = None,
+    ctx: Any = None,
+    dtype: Any = None,
+    **options: Any,
+) -> Any:
+    """Return evenly spaced values in [start, stop), each `repeat` times, float32 by default."""
+    return family["_arange"](start, stop, step, repeat, infer_range, dtype, ctx=ctx, **options)
+
+
+def _row_major_only(order: str) -> None:
+    require(order == "C", f"order={order!r} is not available: arrays are row-major.")
+
+
+@front_end("np.zeros")
+def np_zeros(
+    family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, device: Any = None
+) -> Any:
+    """Return an array of zeros, float32 by default."""
+    _row_major_only(order)
+    return family["_npi_zeros"](shape=shape, dtype=dtype, ctx=ctx, device=device)
+
+
+@front_end("np.ones")
+def np_ones(
+    family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, device: Any = None
+) -> Any:
+    """Return an array of ones, float32 by default."""
+    _row_major_only(order)
+    return family["_npi_ones"](shape=shape, dtype=dtype, ctx=ctx, device=device)
+
+
+@front_end("np.full")
+def np_full(
+    family: Family,
+    shape: Any,
+    fill_value: float,
+    dtype: Any = None,
+    order: str = "C",
+    ctx: Any = None,
+    out: Any = None,
+    device: Any = None,
+) -> Any:
+    """Return an array of one value: float32 by default, or under API 2 of the value's kind."""
+    _row_major_only(order)
+    if dtype is None and isinstance(fill_value, int) and (api_level() == 2 or isinstance(fill_value, bool)):
+        dtype = type(fill_value)
+    return family["_npi_full"](shape=shape, value=fill_value, dtype=dtype, ctx=ctx, device=device, out=out)
+
+
+@front_end("np.arange")
+def np_arange(
+    family: Family,
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: Any = None,
+    ctx: Any = None,
+    device: Any = None,
+) -> Any:
+    """Return evenly spaced values in [start, stop), float32 by default."""
+    return family["_npi_arange"](start, stop, step, dtype=dtype, ctx=ctx, device=device)

@@ -1,0 +1,55 @@
+"""What many operators share: axes, promotion, and `nd`'s lack of 0-d arrays."""
+
+from collections.abc import Iterable
+
+from gluonic._base import dtypes
+from gluonic._base.dtypes import DType
+from gluonic._base.errors import MXNetError
+from gluonic._ext.modes import is_np_shape
+from gluonic._primitives import Shape, Value
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise MXNetError(message)
+
+
+def one_axis(axis: int, shape: Shape, extra: int = 0) -> int:
+    """Return an axis counted from 0. `extra` counts the axes that the operator adds."""
+    rank = len(shape) + extra
+    require(-rank <= axis < rank, f"axis {axis} is out of range for shape {shape}.")
+    return axis % rank
+
+
+def distinct_axes(axes: Iterable[int], shape: Shape) -> Shape:
+    resolved = tuple(one_axis(axis, shape) for axis in axes)
+    require(len(set(resolved)) == len(resolved), f"axes {axes} name an axis of {shape} twice.")
+    return resolved
+
+
+def as_nd_result(value: Value) -> Value:
+    """`nd` gives shape (1,) for a single number, unless NumPy's shape rules are on."""
+    return value if value.shape or is_np_shape() else value.reshape(1)
+
+
+def promoted(*values: Value) -> list[Value]:
+    dtype = dtypes.promote(*(value.dtype for value in values))
+    return [value.astype(dtype) for value in values]
+
+
+def float_to_compute_in(dtype: DType) -> DType:
+    return dtypes.working(dtype) if dtypes.is_float(dtype) else dtypes.float64
+
+
+def in_floats(*values: Value) -> tuple[DType, list[Value]]:
+    """Return the dtype of the result, and the values in the float to compute it in. So the operator rounds once."""
+    dtype = dtypes.promote(*(value.dtype for value in values))
+    return dtype, [value.astype(dtype).astype(float_to_compute_in(dtype)) for value in values]
+
+
+def product(a: Value, b: Value, bias: Value | None = None) -> Value:
+    """Multiply matrices of any dtypes, and add a bias before rounding."""
+    operands = promoted(a, b, *filter(None, [bias]))
+    dtype = operands[0].dtype
+    a, b, *rest = (x.astype(dtypes.working(dtype) if dtypes.is_float(dtype) else dtypes.int64) for x in operands)
+    return (a @ b + rest[0] if rest else a @ b).astype(dtype)

@@ -1,0 +1,88 @@
+"""Matrix products, and the layers that are one."""
+
+import math
+from typing import Literal
+
+from gluonic import _primitives as p
+from gluonic._operators.attributes import Count
+from gluonic._operators.helpers import as_nd_result, product, promoted, require
+from gluonic._operators.registry import Attributes, operator
+from gluonic._primitives import Value
+
+Dense = Literal["default"] | None
+
+
+def omits_bias(attrs: Attributes) -> list[str]:
+    return ["bias"] if attrs["no_bias"] else []
+
+
+@operator("FullyConnected", "_npx_fully_connected", omits=omits_bias)
+def fully_connected(
+    data: Value,
+    weight: Value,
+    bias: Value | None = None,
+    *,
+    num_hidden: Count,
+    no_bias: bool = False,
+    flatten: bool = True,
+) -> Value:
+    """Apply the affine map `data @ weight.T + bias`, to all axes after the first, or without `flatten` to the last."""
+    require(data.ndim, "data must have at least one axis.")
+    split = 1 if flatten else -1
+    rows = data.as_matrix(split)
+    weight.expect_shape(
+        (num_hidden, rows.shape[1]),
+        "weight",
+        f"num_hidden is {num_hidden} and data {data.shape} gives {rows.shape[1]} features. "
+        "Leave in_units unset to have it deduced.",
+    )
+    bias = bias and bias.expect_shape((num_hidden,), "bias", "that is num_hidden.")
+    return product(rows, weight.T, bias).reshape(*data.shape[:split], num_hidden)
+
+
+def _contract(a: Value, a_axis: int, b: Value, b_axis: int) -> Value:
+    require(
+        a.ndim and b.ndim and a.shape[a_axis] == b.shape[b_axis],
+        f"axis {a_axis} of {a.shape} and axis {b_axis} of {b.shape} must have one size.",
+    )
+    a, b = a.move_axis(a_axis, -1), b.move_axis(b_axis, 0)
+    return product(a.as_matrix(-1), b.as_matrix(1)).reshape(*a.shape[:-1], *b.shape[1:])
+
+
+@operator("dot")
+def dot(
+    lhs: Value, rhs: Value, *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Dense = None
+) -> Value:
+    """Contract the last axis of `lhs` with the first of `rhs`. Each `transpose_` flag picks the opposite end."""
+    return as_nd_result(_contract(lhs, 0 if transpose_a else -1, rhs, -1 if transpose_b else 0))
+
+
+@operator("_np_dot", "_npi_dot", np="dot")
+def np_dot(a: Value, b: Value) -> Value:
+    """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
+    if not (a.ndim and b.ndim):
+        return p.f.multiply(*promoted(a, b))
+    return _contract(a, -1, b, max(b.ndim - 2, 0))
+
+
+@operator("_npi_matmul", np="matmul")
+def matmul(a: Value, b: Value) -> Value:
+    """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
+    if min(a.ndim, b.ndim) < 2 or b.ndim == 2:
+        return _contract(a, -1, b, max(b.ndim - 2, 0))
+    require(a.shape[-1] == b.shape[-2], f"cannot multiply matrices of shapes {a.shape} and {b.shape}.")
+    stack = p.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    lhs, rhs = (x.broadcast_to(stack + x.shape[-2:]).reshape(math.prod(stack), *x.shape[-2:]) for x in (a, b))
+    return product(lhs, rhs).reshape(*stack, a.shape[-2], b.shape[-1])
+
+
+@operator("batch_dot", "_npx_batch_dot")
+def batch_dot(
+    lhs: Value, rhs: Value, *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Dense = None
+) -> Value:
+    """Multiply two stacks of equally many matrices."""
+    require(
+        lhs.ndim > 2 and lhs.shape[:-2] == rhs.shape[:-2],
+        f"{lhs.shape} and {rhs.shape} must be stacks of equally many matrices.",
+    )
+    return matmul(lhs.T if transpose_a else lhs, rhs.T if transpose_b else rhs)

@@ -1,0 +1,161 @@
+"""An operator is one typed function over primitives. Its signature says all that the front ends need."""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from gluonic._base.errors import MXNetError
+from gluonic._compiler.function import Result
+from gluonic._operators import attributes
+from gluonic._primitives import Value
+
+Attributes: TypeAlias = Mapping[str, Any]
+Body = TypeVar("Body", bound=Callable[..., Any])
+
+OPERATORS: dict[str, Operator] = {}  # by every name that may stand in a symbol file
+# namespace ("nd", "nd.random", "np", ...) -> name -> an operator, or a function whose first argument is a Family
+PUBLIC: dict[str, dict[str, Operator | Callable[..., Any]]] = defaultdict(dict)
+
+
+class Operator:
+    """The body's positional parameters are the inputs, and its keyword-only ones the attributes.
+
+    `omits(attrs)` names the optional inputs that those attributes leave out, and `outputs(attrs)` the outputs.
+    `state` names the inputs that are auxiliary states, and `input_attrs` has attributes for automatic variables.
+    """
+
+    def __init__(
+        self,
+        body: Callable[..., Any],
+        names: Sequence[str],
+        omits: Callable[[Attributes], Sequence[str]] = lambda attrs: (),
+        outputs: Callable[[Attributes], Sequence[str]] = lambda attrs: ("output",),
+        state: Sequence[str] = (),
+        input_attrs: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> None:
+        self.body, self.names, self.name = body, names, names[0]
+        self.omits, self.outputs, self.state, self.input_attrs = omits, outputs, state, input_attrs or {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find, (self.name,)
+
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.body).parameters
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return [name for name, given in self.parameters.items() if given.kind is given.POSITIONAL_OR_KEYWORD]
+
+    @cached_property
+    def is_variadic(self) -> bool:
+        return any(given.kind is given.VAR_POSITIONAL for given in self.parameters.values())
+
+    @cached_property
+    def attributes(self) -> dict[str, inspect.Parameter]:
+        return {name: given for name, given in self.parameters.items() if given.kind is given.KEYWORD_ONLY}
+
+    @cached_property
+    def positional_names(self) -> list[str]:
+        return self.input_names if self.is_variadic else [*self.input_names, *self.attributes]
+
+    def bind(self, args: Sequence[Any], kwargs: Attributes) -> tuple[list[Any], dict[str, Any]]:
+        """Sort a call's arguments into inputs, with None for an absent one, and attributes."""
+        names = self.positional_names
+        if len(args) > len(names) and not self.is_variadic:
+            raise MXNetError(f"{self.name} takes at most {len(names)} arguments by position, not {len(args)}.")
+        given = dict(zip(names, args, strict=False))
+        if twice := given.keys() & kwargs.keys():
+            raise MXNetError(f"{self.name}: {twice.pop()} is given both by position and by name.")
+        given.update(kwargs)
+        inputs = [given.pop(name, None) for name in self.input_names]
+        return [*inputs, *args[len(names) :]], {name: value for name, value in given.items() if value is not None}
+
+    def parse(self, given: Attributes, label: str) -> dict[str, Any]:
+        """Return every attribute, converted and checked."""
+        if unknown := given.keys() - self.attributes.keys():
+            raise MXNetError(
+                f"{label} has no attribute {', '.join(sorted(unknown))}. It takes {', '.join(self.parameters)}."
+            )
+        parsed = {}
+        for name, parameter in self.attributes.items():
+            parse, wanted = attributes.parser_for(parameter.annotation)
+            value = given.get(name, parameter.default)
+            if value is parameter.empty:
+                raise MXNetError(f"{label} needs the attribute {name}, {wanted}.")
+            try:
+                parsed[name] = parse(value)
+            except (TypeError, ValueError, OverflowError):
+                raise MXNetError(f"{label}: {name} must be {wanted}, not {value!r}.") from None
+        return parsed
+
+    def used_inputs(self, parsed: Attributes) -> list[str]:
+        omitted = self.omits(parsed)
+        return [name for name in self.input_names if name not in omitted]
+
+    def without_absent_bias(self, inputs: Sequence[Any], given: Attributes) -> Attributes:
+        """A call on arrays need not say `no_bias`, whose default differs between the two MXNets."""
+        is_absent = "no_bias" in self.attributes and inputs[self.input_names.index("bias")] is None
+        return {"no_bias": True, **given} if is_absent else given
+
+    def apply(self, inputs: Sequence[Value | None], given: Attributes, label: str) -> Result:
+        """Run the body. Its errors get the operator's label."""
+        parsed = self.parse(self.without_absent_bias(inputs, given), label)
+        used = self.used_inputs(parsed)
+        names = [*self.input_names, *(f"input {index}" for index in range(len(self.input_names), len(inputs)))]
+        arguments = []
+        for name, value in zip(names, inputs, strict=False):
+            is_used = name in used or name not in self.input_names
+            if is_used and not isinstance(value, Value):
+                raise MXNetError(f"{label}: {name} must be an array, not {value!r}.")
+            if not is_used and value is not None and name != "bias":  # `no_bias=True` says to leave it out
+                raise MXNetError(f"{label}: {name} is given, but with these attributes it would not be used.")
+            arguments.append(value if is_used else None)
+        if self.is_variadic and not arguments:
+            raise MXNetError(f"{label} needs at least one array.")
+        try:
+            result = self.body(*arguments, **parsed)
+        except MXNetError as error:
+            raise type(error)(f"{label}: {error}") from None
+        if isinstance(result, Result):
+            return result
+        return Result([result] if isinstance(result, Value) else result, {})
+
+
+def find(name: str) -> Operator:
+    if name not in OPERATORS:
+        raise MXNetError(f"gluonic has no operator named {name!r}.")
+    return OPERATORS[name]
+
+
+def operator(*names: str, np: str = "", **options: Any) -> Callable[[Body], Body]:
+    """Register a function under its name in symbol files and its aliases, whose prefixes decide the public names."""
+
+    def register(body: Body) -> Body:
+        registered = Operator(body, names, **options)
+        for name in names:
+            OPERATORS[name] = registered
+            if name.startswith("_npx_"):
+                PUBLIC["npx"][name.removeprefix("_npx_")] = registered
+            elif not name.startswith(("_npi_", "_np_")):
+                PUBLIC["nd._internal" if name.startswith("_") else "nd"][name] = registered
+        PUBLIC["np"].update(dict.fromkeys(np.split(), registered))
+        return body
+
+    return register
+
+
+def front_end(*paths: str) -> Callable[[Body], Body]:
+    """Publish a function that picks or combines operators. Its first argument, a Family, is bound for the user."""
+
+    def register(function: Body) -> Body:
+        for path in paths:
+            namespace, _, name = path.rpartition(".")
+            PUBLIC[namespace][name] = function
+        return function
+
+    return register

@@ -1,0 +1,123 @@
+"""Elementwise operators of one array."""
+
+from collections.abc import Callable
+
+from gluonic import _primitives as p
+from gluonic._base import dtypes
+from gluonic._base.dtypes import DType
+from gluonic._operators.attributes import Scalar
+from gluonic._operators.helpers import in_floats, require
+from gluonic._operators.registry import operator
+from gluonic._primitives import Value, f
+
+Formula = Callable[[Value], Value]
+
+
+def _in_nd(formula: Formula, needs_floats: bool) -> Formula:
+    """The result has the input's dtype, so that of integers is truncated."""
+
+    def body(data: Value) -> Value:
+        return formula(in_floats(data)[1][0] if needs_floats else data).astype(data.dtype)
+
+    return body
+
+
+def _in_np(formula: Formula, needs_floats: bool) -> Formula:
+    """A function that needs floats gives float32 for integers, and a predicate gives bool."""
+
+    def body(x: Value) -> Value:
+        if not needs_floats:
+            return formula(x)
+        return formula(in_floats(x)[1][0]).astype(x.dtype if dtypes.is_float(x.dtype) else dtypes.float32)
+
+    return body
+
+
+def _define(nd: str, np: str, formula: Formula, meaning: str, *, needs_floats: bool = True) -> None:
+    """`np` lists the names in `np`, the first being the operator's. One that starts with `npx.` goes there."""
+    if nd:
+        body = _in_nd(formula, needs_floats)
+        body.__doc__ = f"Return {meaning}, element by element."
+        operator(*nd.split(), *(name.replace("npx.", "_npx_") for name in np.split() if "." in name))(body)
+    if np and "." not in np:
+        body = _in_np(formula, needs_floats)
+        body.__doc__ = f"Return {meaning}, element by element."
+        operator(*(f"_npi_{name}" for name in np.split()), np=np)(body)
+
+
+def _rounding(formula: Formula) -> Formula:
+    return lambda x: formula(x) if dtypes.is_float(x.dtype) else p.stop_gradient(x)
+
+
+def _nearest_with_halves_down(x: Value) -> Value:
+    below, above = f.floor(x), f.ceil(x)
+    return f.where(f.less_equal(x - below, above - x), below, above)
+
+
+def _on_floats(predicate: Formula) -> Formula:
+    return lambda x: predicate(x if dtypes.is_float(x.dtype) else x.astype(dtypes.float32))
+
+
+def softsign(x: Value) -> Value:
+    return x / (1 + f.abs(x))
+
+
+_define("abs", "absolute abs", f.abs, "the absolute value", needs_floats=False)
+_define("negative", "negative", f.negative, "the negation", needs_floats=False)
+_define("sign", "sign", f.sign, "-1, 0 or 1 by the sign", needs_floats=False)
+_define("square", "square", f.square, "the square", needs_floats=False)
+_define("relu", "npx.relu", f.relu, "max(x, 0)", needs_floats=False)
+_define("logical_not", "logical_not", f.logical_not, "whether the input is zero", needs_floats=False)
+_define("floor", "floor", _rounding(f.floor), "the integer at or below", needs_floats=False)
+_define("ceil", "ceil", _rounding(f.ceil), "the integer at or above", needs_floats=False)
+_define("trunc", "trunc", _rounding(f.trunc), "the integer part", needs_floats=False)
+_define("fix", "fix", _rounding(f.trunc), "the integer part", needs_floats=False)
+_define("round", "", _rounding(f.round), "the nearest integer, halves away from zero", needs_floats=False)
+_define("rint", "rint", _rounding(_nearest_with_halves_down), "the nearest integer, halves down", needs_floats=False)
+_define("", "isnan", _on_floats(f.isnan), "whether the input is NaN", needs_floats=False)
+_define("", "isinf", _on_floats(f.isinf), "whether the input is infinite", needs_floats=False)
+_define("", "isfinite", _on_floats(f.isfinite), "whether the input is finite", needs_floats=False)
+_define("reciprocal", "reciprocal", f.reciprocal, "1 / x")
+_define("sqrt", "sqrt", f.sqrt, "the square root")
+_define("rsqrt", "", f.rsqrt, "1 / sqrt(x)")
+_define("exp", "exp", f.exp, "e to the power x")
+_define("expm1", "expm1", f.expm1, "exp(x) - 1, accurate near 0")
+_define("log", "log", f.log, "the natural logarithm")
+_define("log1p", "log1p", f.log1p, "log(1 + x), accurate near 0")
+_define("log2", "log2", f.log2, "the logarithm to base 2")
+_define("log10", "log10", f.log10, "the logarithm to base 10")
+_define("sin", "sin", f.sin, "the sine")
+_define("cos", "cos", f.cos, "the cosine")
+_define("tanh", "tanh", f.tanh, "the hyperbolic tangent")
+_define("sigmoid", "npx.sigmoid", f.sigmoid, "1 / (1 + exp(-x))")
+_define("softsign", "npx.softsign", softsign, "x / (1 + |x|)")
+_define("erf", "npx.erf", f.erf, "the error function")
+
+
+@operator("Cast", "cast", "_npi_cast", "_npx_cast")
+def cast(data: Value, *, dtype: DType) -> Value:
+    """Convert to another dtype. Floats become integers by truncation."""
+    return data.astype(dtype)
+
+
+@operator("_copy", "identity", "_np_copy", "_npi_copy", np="copy")
+def copy(data: Value) -> Value:
+    """Return a copy."""
+    return data
+
+
+@operator("BlockGrad", "stop_gradient", "_npx_stop_gradient")
+def stop_gradient(data: Value) -> Value:
+    """Return a copy through which no gradient flows."""
+    return p.stop_gradient(data)
+
+
+@operator("clip", "_npi_clip", np="clip")
+def clip(data: Value, *, a_min: Scalar | None = None, a_max: Scalar | None = None) -> Value:
+    """Limit the elements to [a_min, a_max]. The gradient passes at both bounds."""
+    require(a_min or a_max, "give a_min, a_max or both.")
+    for limit, bound in ((f.maximum, a_min), (f.minimum, a_max)):
+        if bound:  # in a narrow integer dtype the bound might wrap around
+            wide = data if dtypes.is_float(data.dtype) else data.astype(dtypes.working(data.dtype))
+            data = limit(wide, bound.astype(wide.dtype)).astype(data.dtype)
+    return data

@@ -1,0 +1,10 @@
+"""`nd`: the arrays and operators of MXNet 1.x."""
+
+from gluonic._base.lazy import lazy_attributes as _lazy_attributes
+from gluonic._ext.engine import waitall
+from gluonic.ndarray import _internal, ndarray, op, random, utils
+from gluonic.ndarray.ndarray import NDArray
+from gluonic.ndarray.op import *  # noqa: F403
+from gluonic.ndarray.utils import array, empty, load, load_frombuffer, save
+
+__getattr__ = _lazy_attributes(__name__, {"np": "numpy", "npx": "numpy_extension"})

@@ -1,0 +1,314 @@
+"""`NDArray`, the array of MXNet 1.x."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gluonic._base import dtypes
+from gluonic._base.context import Context, current_context, require_usable
+from gluonic._base.errors import MXNetError
+from gluonic._ext import modes, tape
+from gluonic._ext.arithmetic import Arithmetic
+from gluonic._ext.array import from_host
+from gluonic._ext.dispatch import array_class, register_class
+from gluonic._ext.executable import view
+from gluonic._operators import attributes
+from gluonic._operators.binding import ND
+from gluonic._operators.methods import ND_METHODS, NdMethods, one_tuple
+from gluonic._operators.shapes import decode_shape
+from gluonic.ndarray import _subscripts
+
+_parse_shape = attributes.parser_for(tuple[int, ...])[0]
+
+
+class NDArray(NdMethods, Arithmetic):
+    """An n-dimensional array. Operations on it return at once, and the engine computes them in the background."""
+
+    __slots__ = ()
+    _family = ND
+
+    def __init__(self, handle: None = None, writable: bool = True) -> None:
+        if handle is not None or not writable:
+            raise MXNetError("NDArray is not made directly: use functions such as `array` and `zeros`.")
+
+    @property
+    def dtype(self) -> Any:
+        """The NumPy class of the elements."""
+        return self._dtype.type
+
+    @property
+    def ctx(self) -> Context:
+        """The device that holds the array."""
+        return self.context
+
+    device = ctx
+
+    @property
+    def stype(self) -> str:
+        """The storage type: 'default', which is dense."""
+        return "default"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A 0-d array has no length.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        if self._entry is not None:
+            return f"<traced array {self._entry.node.name}>"
+        return f"\n{self.asnumpy()}\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.context}>"
+
+    __getitem__ = _subscripts.get_item
+    __setitem__ = _subscripts.set_item
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("An array of gluonic cannot become a NumPy array without a copy.")
+        return self.asnumpy() if dtype is None else self.asnumpy().astype(dtype, copy=False)
+
+    def asscalar(self) -> Any:
+        """Return the only element, as a NumPy scalar."""
+        if self.size != 1:
+            raise ValueError(f"An array of shape {self.shape} is not a single number.")
+        return self.asnumpy().reshape(())[()]
+
+    def item(self, *index: Any) -> Any:
+        """Return the only element, or the one at an index, as a Python number."""
+        return self.asnumpy().item(*index)
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python numbers."""
+        return self.asnumpy().tolist()
+
+    def __bool__(self) -> bool:
+        if self.size > 1:
+            raise ValueError(f"The truth of an array of shape {self.shape} is ambiguous: reduce it first.")
+        return bool(self.size and self.asscalar())
+
+    def __float__(self) -> float:
+        return float(self.asscalar())
+
+    def __int__(self) -> int:
+        return int(self.asscalar())
+
+    def _as_operand(self, other: Any) -> Any:
+        """Convert the other side of an arithmetic operator, if it is host data."""
+        if not isinstance(other, np.ndarray | list | tuple):
+            return NotImplemented
+        keeps_dtype = self._family.is_np and isinstance(other, np.ndarray)
+        return from_data(type(self), other, self.context, other.dtype if keeps_dtype else None)  # type: ignore[union-attr]
+
+    def _may_view(self) -> bool:
+        """Whether a view may stand for an operator's result: a graph or a tape would not see it."""
+        return not (modes.current_trace() or (self._is_tracked and modes.is_recording()))
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> Any:
+        """Return a view with another shape, by the codes of the `reshape` operator."""
+        if not (self._may_view() and kwargs.keys() <= {"shape", "reverse"} and bool(shape) != ("shape" in kwargs)):
+            return _subscripts.as_view(super().reshape(*shape, **kwargs))
+        codes = _parse_shape(one_tuple(shape) if shape else kwargs["shape"])
+        sizes = decode_shape(codes, self.shape, kwargs.get("reverse", False))
+        if math.prod(sizes) != self.size or min(sizes, default=0) < 0:
+            raise _ShapeError(f"reshape: cannot reshape {self.shape}, which has {self.size} elements, into {codes}.")
+        return view(self, sizes)
+
+    def _reshaped_by(self, operator: str, inplace: bool, **kwargs: Any) -> Any:
+        result = self._family[operator](self, **kwargs)
+        return view(self, result.shape) if inplace and self._may_view() else result
+
+    def flatten(self, inplace: bool = False) -> Any:
+        """Keep the first axis, and merge the others. With `inplace`, the result is a view."""
+        return self._reshaped_by("flatten", inplace)
+
+    def expand_dims(self, axis: int, inplace: bool = False) -> Any:
+        """Insert an axis of size 1. With `inplace`, the result is a view."""
+        return self._reshaped_by("expand_dims", inplace, axis=axis)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False) -> Any:
+        """Remove axes of size 1. With `inplace`, the result is a view."""
+        return self._reshaped_by("squeeze", inplace, axis=axis)
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:  # type: ignore[override]
+        """Convert to another dtype. Without `copy`, an array that has it already is returned itself."""
+        dtype = dtypes.as_dtype(dtype)
+        return self if not copy and dtype == self._dtype else self._family["cast"](self, dtype=dtype)
+
+    def copy(self) -> Any:
+        """Return a copy on the same device."""
+        return self._family["identity"](self)
+
+    def copyto(self, other: NDArray | Context) -> Any:
+        """Copy into an array of the same shape, converting the dtype, or to a new array on a device."""
+        if isinstance(other, Context):
+            return self._family["identity"](self, ctx=require_usable(other))
+        if not isinstance(other, NDArray):
+            raise TypeError(f"copyto takes an array or a device, not {type(other).__name__}.")
+        return self._family["identity"](self, out=other)
+
+    def as_in_context(self, context: Context) -> Any:
+        """Return the array itself if it is on that device, else a copy there."""
+        return self if context == self.context else self.copyto(require_usable(context))
+
+    def as_in_ctx(self, ctx: Context) -> Any:
+        """Return the array itself if it is on that device, else a copy there."""
+        return self.as_in_context(ctx)
+
+    def to_device(self, device: Context) -> Any:
+        """Return the array itself if it is on that device, else a copy there."""
+        return self.as_in_context(device)
+
+    def as_nd_ndarray(self) -> Any:
+        """Return an `nd` array that shares this one's memory and gradient."""
+        return self._alias(NDArray, True) if self._family.is_np else self
+
+    def as_np_ndarray(self) -> Any:
+        """Return an `np` array that shares this one's memory and gradient."""
+        return self if self._family.is_np else self._alias(np_class(), True)
+
+    def detach(self) -> Any:
+        """Return an array on the same memory, through which no gradient flows."""
+        return self._family["stop_gradient"](self) if modes.current_trace() else self._alias(type(self), False)
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Give the array a `grad`, which `backward` overwrites ('write') or adds to ('add')."""
+        if stype not in (None, "default"):
+            raise MXNetError(f"attach_grad: storage type {stype!r} is not available: gradients are dense.")
+        mark_variable(self, self.detach().zeros_like(), grad_req)
+
+    @property
+    def grad(self) -> Any:
+        """The gradient that `backward` computed, or None without `attach_grad`."""
+        variable = tape.variable_of(self)
+        if variable is None or variable.grad is None:
+            return None
+        return variable.grad.as_np_ndarray() if self._family.is_np else variable.grad.as_nd_ndarray()
+
+    @property
+    def _fresh_grad(self) -> bool:
+        variable = tape.variable_of(self)
+        return variable is not None and variable.is_fresh
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, is_fresh: bool) -> None:
+        if (variable := tape.variable_of(self)) is not None:
+            variable.is_fresh = is_fresh
+
+    def backward(self, out_grad: NDArray | None = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+        """Compute the gradients of all marked arrays that this one was recorded from. `out_grad` defaults to ones."""
+        differentiate([self], [out_grad], None, retain_graph, False, train_mode)
+
+    def __copy__(self) -> Any:
+        return self.detach().copy()
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.detach().copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from gluonic._formats.arrays import encode_record
+
+        state = {"handle": bytearray(encode_record(self.asnumpy()))}
+        if self.context != Context("cpu"):
+            state["context"] = self.context  # type: ignore[assignment]
+        return type(self), (None,), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from gluonic._formats.arrays import decode_record
+
+        data = decode_record(state["handle"])
+        self._adopt(from_data(NDArray, data, state.get("context", Context("cpu")), data.dtype))
+
+
+class _ShapeError(MXNetError, ValueError):
+    """MXNet's method raised the one, and its operator the other."""
+
+
+ND.add_methods(NDArray, "nd", (name for name in ND_METHODS if name not in vars(NDArray)))
+register_class(NDArray, False)
+
+
+def np_class() -> type[NDArray]:
+    return array_class(True) or importlib.import_module("gluonic.numpy.multiarray").ndarray
+
+
+def from_data(kind: type[NDArray], source: Any, context: Context | None, dtype: Any) -> Any:
+    """Copy host data, or an array, to a new array. The dtype defaults to an array's own, else to float32."""
+    if isinstance(source, NDArray):
+        copy = source.detach().astype(source._dtype if dtype is None else dtype)
+        return copy.as_in_context(context or current_context())._alias(kind, False)
+    context = require_usable(context)
+    dtype = dtypes.float32 if dtype is None else dtypes.as_dtype(dtype)
+    try:
+        data = np.asarray(source)
+        if data.dtype.kind in "OV" and data.dtype != dtypes.bfloat16:
+            data = _from_objects(source, data, dtype)
+        if data.dtype.kind not in "biuf" and data.dtype not in dtypes.CODES:
+            raise TypeError(f"its elements are of dtype {data.dtype}")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise _DataError(f"Cannot make an array of real numbers from this {type(source).__name__}: {error}") from None
+    if isinstance(source, list | tuple) and data.dtype.kind == "f" and dtype in (dtypes.int64, dtypes.uint64):
+        data = np.array(source, object).astype(dtype)  # NumPy reads a list of large and small integers as floats
+    with np.errstate(all="ignore"):
+        return from_host(kind, data, dtype, context)
+
+
+def _from_objects(source: Any, data: np.ndarray, dtype: dtypes.DType) -> np.ndarray:
+    if data.dtype.kind == "V":
+        return data.view(dtypes.as_dtype(data.dtype))
+    if any(item is None or isinstance(item, str | bytes) for item in data.flat):
+        raise TypeError("it holds None or text")
+    return data.astype(dtype)
+
+
+class _DataError(MXNetError, TypeError, ValueError):
+    """Host data that is no array of numbers."""
+
+
+def mark_variable(array: NDArray, grad: NDArray, grad_req: str) -> None:
+    if grad_req not in ("write", "add", "null"):
+        raise MXNetError(f"grad_req is {grad_req!r}: use 'write', 'add' or 'null'.")
+    if grad.shape != array.shape:
+        raise MXNetError(f"A gradient of shape {grad.shape} cannot belong to an array of shape {array.shape}.")
+    tape.mark(array, None if grad_req == "null" else grad, grad_req == "add", modes.api_level() == 2)
+
+
+def differentiate(
+    heads: list[NDArray],
+    head_grads: list[NDArray | None],
+    variables: list[NDArray] | None,
+    retain_graph: bool,
+    create_graph: bool,
+    train_mode: bool,
+) -> Any:
+    """Check the arguments of `backward` or `grad`, and run the tape."""
+    if len(heads) != len(head_grads):
+        raise MXNetError(f"backward: there are {len(heads)} heads, but {len(head_grads)} head gradients.")
+    was_recording, was_training = modes.set_recording(False), modes.set_training(train_mode)
+    try:
+        seeds = [_seed(head, seed) for head, seed in zip(heads, head_grads, strict=True)]
+        modes.set_recording(create_graph)
+        return tape.sweep(heads, seeds, variables, retain_graph, create_graph)
+    finally:
+        modes.set_recording(was_recording)
+        modes.set_training(was_training)
+
+
+def _seed(head: NDArray, given: NDArray | None) -> NDArray:
+    if not (isinstance(head, NDArray) and head._is_tracked):
+        raise MXNetError(
+            "backward: this array is not on the tape. Compute it inside `with autograd.record():` from an array with "
+            "attach_grad(), and pass retain_graph=True to differentiate it more than once."
+        )
+    if given is None:
+        return head.ones_like()
+    if not isinstance(given, NDArray) or (given.shape != head.shape and not given.size == head.size == 1):
+        shape = getattr(given, "shape", type(given).__name__)
+        raise MXNetError(f"backward: the head has shape {head.shape}, but its gradient is {shape}.")
+    return given if given.shape == head.shape else view(given, head.shape)

@@ -1,0 +1,67 @@
+"""Arrays from host data and from files."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gluonic._base import dtypes
+from gluonic._base.context import Context, require_usable
+from gluonic._base.errors import MXNetError
+from gluonic._base.files import FilePath
+from gluonic._ext import modes
+from gluonic._ext.array import spec_of, uninitialized
+from gluonic._formats import arrays as array_files
+from gluonic._operators.binding import ND
+from gluonic.ndarray.ndarray import NDArray, _parse_shape, from_data
+
+__all__ = ["array", "empty", "load", "load_frombuffer", "save"]
+
+
+def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
+    """Copy data to a new array: float32, unless `dtype` is given or the source is an NDArray."""
+    return from_data(NDArray, source_array, ctx, dtype)
+
+
+def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None) -> NDArray:
+    """Return an array with arbitrary contents."""
+    if stype not in (None, "default"):
+        raise MXNetError(f"empty: storage type {stype!r} is not available: arrays are dense.")
+    if modes.current_trace():
+        return ND["_zeros"](shape=shape, dtype=dtype)
+    dtype = dtypes.float32 if dtype is None else dtypes.as_dtype(dtype)
+    return uninitialized(NDArray, spec_of(_parse_shape(shape), dtype), require_usable(ctx))
+
+
+def to_host(data: Any, caller: str) -> list[np.ndarray] | dict[str, np.ndarray]:
+    """Return the NumPy form of an array, a list of arrays, or a dict of them by name."""
+    arrays = [data] if isinstance(data, NDArray) else data
+    names = list(arrays) if isinstance(arrays, Mapping) else []
+    values = list(arrays.values()) if isinstance(arrays, Mapping) else arrays
+    is_valid = isinstance(values, Sequence) and all(isinstance(value, NDArray) for value in values)
+    if not (is_valid and all(isinstance(name, str) for name in names)):
+        raise TypeError(f"{caller} takes an array, a list of arrays, or a dict from strings to arrays.")
+    copies = [value.asnumpy() for value in values]
+    return dict(zip(names, copies, strict=True)) if names else copies
+
+
+def from_file(kind: type[NDArray], loaded: Any) -> Any:
+    def convert(data: np.ndarray | None) -> Any:
+        return None if data is None else from_data(kind, data, Context("cpu"), data.dtype)
+
+    return {key: convert(data) for key, data in loaded.items()} if isinstance(loaded, dict) else [*map(convert, loaded)]
+
+
+def save(fname: FilePath, data: Any) -> None:
+    """Write an array, a list of arrays or a dict of them in MXNet's binary format. The file is replaced atomically."""
+    array_files.save(fname, to_host(data, "save"), np_shape=modes.is_np_shape())
+
+
+def load(fname: FilePath) -> Any:
+    """Read a list or a dict of arrays from a file of any MXNet: binary, npz or npy."""
+    return from_file(NDArray, array_files.load(fname))
+
+
+def load_frombuffer(buf: bytes) -> Any:
+    """Read what `load` reads, from the file's bytes."""
+    return from_file(NDArray, array_files.loads(buf))

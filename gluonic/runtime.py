@@ -1,0 +1,52 @@
+"""What this build, on this machine, can do."""
+
+import platform
+from collections import OrderedDict
+from typing import NamedTuple
+
+from gluonic._ext import isa, team
+
+# The names that MXNet's builds report, which libraries ask about.
+_ABSENT = """
+    CUDA CUDNN NCCL CUDA_RTC CUTENSOR TENSORRT SSE BLAS_OPEN BLAS_ATLAS BLAS_MKL BLAS_APPLE LAPACK MKLDNN ONEDNN OPENCV
+    CAFFE PROFILER DIST_KVSTORE CXX14 SIGNAL_HANDLER DEBUG TVM_OP JEMALLOC
+"""
+
+
+class Feature(NamedTuple):
+    name: str
+    enabled: bool
+
+    def __repr__(self) -> str:
+        return f"{'✔' if self.enabled else '✖'} {self.name}"
+
+
+def feature_list() -> list[Feature]:
+    """Return every feature. Those of the CPU say which instructions the kernels use."""
+    has_avx2 = isa.NAME in ("avx2", "avx512")
+    has_sse2 = platform.machine().lower() in ("x86_64", "amd64")
+    present = {
+        **dict.fromkeys(("CPU_SSE", "CPU_SSE2"), has_sse2),
+        **dict.fromkeys(("CPU_SSE3", "CPU_SSE4_1", "CPU_SSE4_2", "CPU_AVX", "CPU_AVX2", "F16C"), has_avx2),
+        "CPU_SSE4A": False,
+        "CPU_AVX512": isa.NAME == "avx512",
+        "CPU_NEON": isa.NAME == "neon",
+        "OPENMP": team.has_openmp(),
+        "INT64_TENSOR_SIZE": True,
+    }
+    return [Feature(*item) for item in {**present, **dict.fromkeys(_ABSENT.split(), False)}.items()]
+
+
+class Features(OrderedDict[str, Feature]):
+    """The features by name."""
+
+    def __init__(self) -> None:
+        super().__init__((feature.name, feature) for feature in feature_list())
+
+    def __repr__(self) -> str:
+        return str(list(self.values()))
+
+    def is_enabled(self, feature_name: str) -> bool:
+        if feature_name.upper() not in self:
+            raise RuntimeError(f"There is no feature named {feature_name!r}. The features are {', '.join(self)}.")
+        return self[feature_name.upper()].enabled

@@ -1,0 +1,5 @@
+"""A block's `F.npx`: the operators of `npx`, on symbols."""
+
+from gluonic.symbol.symbol import NP_SYM as _NP_SYM
+
+_NP_SYM.fill(globals(), "npx")
