@@ -242,6 +242,27 @@ def test_outputs_may_overwrite_inputs(view):
     assert_same(np.stack([x, y]), np.stack([(a - b) ** 2] * 2))
 
 
+def test_a_chain_over_more_than_the_caches_hold():
+    x, y = np.random.default_rng(6).random((2, 1100, 1001), float32)
+    out = garbage(x.shape, float32)
+    run([x, y, y[0]], [("add", float32, (0, 1)), ("sqrt", float32, (3,)), ("multiply", float32, (4, 2))], {5: out})
+    assert_same(out, np.sqrt(x + y) * y[0])
+
+
+def test_narrow_integers_are_widened_for_a_wide_result():
+    x = np.array([200, 255], dtypes.uint8)
+    assert apply("add", int64, x, x).tolist() == [400, 510]
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_angles_near_multiples_of_a_quarter_turn(name):
+    x = (np.arange(-6000, 6000) * (np.pi / 2)).astype(float32)
+    assert_within_ulps(name, x)
+    expected = apply(name, float32, x)
+    run([x], [(name, float32, (0,))], {1: x})
+    assert_same(x, expected)
+
+
 def test_the_longest_chain():
     rng = np.random.default_rng(5)
     values = [rng.integers(-99, 99, (2100 if i % 3 else 1, 2), dtypes.int16)[:, 0] for i in range(20)]
@@ -258,8 +279,13 @@ def test_the_longest_chain():
 
 @pytest.mark.parametrize(
     "steps",
-    [[("exp", int64, (1,))], [("add", float32, (0, 1))], [("add", float32, (0,))], [("abs", float32, (2,))]]
-    + [[("abs", float32, (0,))] * 65],
+    [
+        [("exp", int64, (1,))],
+        [("add", float32, (0, 1))],
+        [("add", float32, (0,))],
+        [("abs", float32, (2,))],
+        [("abs", float32, (0,))] * 65,
+    ],
 )
 def test_malformed_chains_are_refused(steps):
     with pytest.raises(MXNetError):

@@ -89,7 +89,7 @@ def test_variance_survives_a_large_mean(outlier):
     x[0] += outlier
     _, mean, var = forward(x, np.ones(5, float32), np.zeros(5, float32))
     np.testing.assert_allclose(mean, x.mean(PIXELS, float64), rtol=1e-7)
-    np.testing.assert_allclose(var, x.var(PIXELS, float64), rtol=1e-4 if outlier else 1e-6)
+    np.testing.assert_allclose(var, x.var(PIXELS, float64), rtol=1e-6)
 
 
 def test_special_values_stay_in_their_channel():
@@ -100,6 +100,10 @@ def test_special_values_stay_in_their_channel():
     np.testing.assert_array_equal(var[:4], [np.nan, np.nan, np.nan, 0])
     assert np.isnan(y[..., :3]).all()
     assert np.isfinite(y[..., 3:]).all()
+    pooled = y.reshape(2, 2, 2, 2, 2, 5).max(axis=(2, 4))
+    launch = batch_norm(float32, *x.shape, EPS, relu=True, pool=(2, 2))
+    fused = run(launch, [x, gamma, beta], pooled, mean, var, pooled, np.empty(pooled.shape, np.uint8))
+    np.testing.assert_array_equal(fused[0], pooled)
 
 
 @pytest.mark.parametrize("shape", [(0, 2, 2, 3), (2, 2, 0, 3), (2, 2, 2, 0)], ids=str)

@@ -6,7 +6,7 @@ the tile's position, and then buffers in the thread's scratch memory.
 """
 
 cimport cython
-from libc.stdint cimport int16_t, int64_t
+from libc.stdint cimport int16_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
 from gluonic._ext.kernels.blocking cimport MAX_AXES, Split, merge_axes, piece_length, split_by, split_work
@@ -36,6 +36,7 @@ cdef extern from "simd/elementwise.h":
         Loop copies[9]
         BlockCopy copy_block[9]
     const ElementwiseLoops* elementwise_for(int isa)
+    void prefetch "__builtin_prefetch" (const void* address) noexcept nogil
 
 
 cdef enum:
@@ -44,6 +45,7 @@ cdef enum:
     MAX_VALUES = 5 * (MAX_STEPS + MAX_OPERANDS)  # each may be widened, narrowed, spread and copied
     TILE = 1024  # elements; MAX_VALUES buffers of 8-byte items must fit in the scratch memory
     LONG_ROW = 256  # rows this long are tiles of their own, which spares copying operands with gaps between rows
+    STREAM_ELEMENTS = 1 << 20  # operands this large are unlikely to be in any cache
 
 # How often a value has to be computed.
 cdef enum Phase:
@@ -60,9 +62,10 @@ cdef struct Instruction:
 
 cdef struct Program:
     int operands, buffers, axes, split_axis
-    int phase_ends[PHASES]
+    int phase_starts[<int>PHASES + 1]
     int64_t span  # elements in the axes after the split axis
     int64_t buffer_bytes
+    uint32_t streamed  # a bit for each operand whose next tile is prefetched
     Split pieces  # of the split axis
     Split chunks  # of the tiles
     int64_t* shape
@@ -118,13 +121,25 @@ cdef inline const int64_t* tile_strides(const Program* program, int slot, int it
     return program.strides + slot * program.axes + program.split_axis
 
 
+cdef void prefetch_next_tile(const Program* program, char** slots, int part, int parts) noexcept nogil:
+    """A chain touches its operands in bursts. Asking for a part before each instruction keeps the memory busy."""
+    cdef int operand, line, tile_bytes
+    for operand in range(program.operands):
+        if program.streamed >> operand & 1:
+            tile_bytes = program.pieces.size * program.strides[operand * program.axes + program.split_axis]
+            for line in range(tile_bytes // 64 * part // parts, tile_bytes // 64 * (part + 1) // parts):
+                prefetch(slots[operand] + tile_bytes + 64 * line)
+
+
 cdef inline void execute(const Program* program, Phase phase, char** slots, int64_t length) noexcept nogil:
     """Run the instructions of a phase on `length` steps of the split axis."""
     cdef int64_t count = 1 if phase == SCALAR else length * program.span
     cdef const Instruction* step
-    cdef int number
-    for number in range(0 if phase == SCALAR else program.phase_ends[<int>phase - 1], program.phase_ends[<int>phase]):
+    cdef int number, first = program.phase_starts[<int>phase], end = program.phase_starts[<int>phase + 1]
+    for number in range(first, end):
         step = &program.instructions[number]
+        if phase == VARYING and program.streamed:
+            prefetch_next_tile(program, slots, number - first, end - first)
         if step.loop != NULL:
             step.loop(
                 count, slots[step.out], slots[step.arguments[0]], slots[step.arguments[1]], slots[step.arguments[2]]
@@ -288,7 +303,7 @@ cdef class Compiler:
             return self.cast(self.widen(number), dtype)
         return self.compute(dtype, loop, number, number, number)
 
-    cdef int apply(self, str name, int* arguments, int count) except -1:
+    cdef int apply(self, str name, int* arguments, int count, int result) except -1:
         cdef int i, function = FUNCTIONS[name], dtype = self.values[arguments[count - 1]].dtype
         cdef const FunctionRecord* record = &baseline.records[function]
         cdef bint has_condition = name == "where"
@@ -298,7 +313,7 @@ cdef class Compiler:
         if not defined:
             given = [dtypes.ALL[self.values[arguments[i]].dtype].name for i in range(count)]
             raise MXNetError(f"The scalar function {name} is not defined for ({', '.join(given)}).")
-        if baseline.functions[function][dtype] == NULL:
+        if baseline.functions[function][dtype] == NULL or not (record.predicate or result == dtype):
             dtype = WORKING[dtype]
             for i in range(has_condition, count):
                 arguments[i] = self.widen(arguments[i])
@@ -384,8 +399,11 @@ cdef class Compiler:
                     program.instructions[emitted] = self.instruction(number)
                     widest = max(widest, ITEMSIZES[self.values[number].dtype])
                     emitted += 1
-            program.phase_ends[phase] = emitted
+            program.phase_starts[phase + 1] = emitted
         program.buffer_bytes = (tile * widest + 63) // 64 * 64
+        if self.tiles * tile >= STREAM_ELEMENTS and emitted - program.phase_starts[<int>VARYING] > 2:
+            for operand in range(self.operands):
+                program.streamed |= <uint32_t>self.is_dense(operand) << operand
         return launch
 
     cdef Instruction instruction(self, int number) noexcept:
@@ -430,8 +448,9 @@ def fused(shape, inputs, steps, outputs):
             raise MXNetError(f"The scalar function {name} cannot take {count} arguments.")
         for operand in range(count):
             arguments[operand] = value_number(numbers, sources[operand])
-        made = arguments[0] if name == "cast" else compiler.apply(name, arguments, count)
-        numbers.append(compiler.cast(made, CODES[dtype]))
+        dtype_code = CODES[dtype]
+        made = arguments[0] if name == "cast" else compiler.apply(name, arguments, count, dtype_code)
+        numbers.append(compiler.cast(made, dtype_code))
     for operand, (source, _) in enumerate(outputs, compiler.inputs):
         results[operand] = value_number(numbers, source)
     compiler.store(results)

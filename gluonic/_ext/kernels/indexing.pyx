@@ -66,16 +66,26 @@ cdef inline void copy_row(char* to, const char* source, int64_t size) noexcept n
         memcpy(to, source, size)
 
 
+cdef inline void gather_rows(
+    char* to, const char* slab, const int64_t* indices, int64_t count, int64_t n, int64_t size
+) noexcept nogil:
+    cdef int64_t i
+    for i in range(count):
+        copy_row(to + i * size, slab + wrapped(indices[i], n) * size, size)
+
+
 cdef void gather_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
     cdef Job job = (<Job*>shared)[0]
-    cdef int64_t n = job.indexing.n, count = job.indexing.count, size = job.indexing.row_bytes
-    cdef int64_t first = chunk * job.indexing.chunks.size, i = first % count, row
-    cdef const char* slab = job.source + first // count * n * size
-    for row in range(first, first + piece_length(&job.indexing.chunks, chunk)):
-        copy_row(job.out + row * size, slab + wrapped(job.indices[i], n) * size, size)
-        i += 1
-        if i == count:
-            i, slab = 0, slab + n * size
+    cdef Indexing p = job.indexing[0]
+    cdef int64_t row = chunk * p.chunks.size, end = row + piece_length(&p.chunks, chunk), first = row % p.count, count
+    cdef const char* slab = job.source + row // p.count * p.n * p.row_bytes
+    while row < end:
+        count = min(p.count - first, end - row)
+        if p.row_bytes == 4:
+            gather_rows(job.out + row * 4, slab, job.indices + first, count, p.n, 4)
+        else:
+            gather_rows(job.out + row * p.row_bytes, slab, job.indices + first, count, p.n, p.row_bytes)
+        row, first, slab = row + count, 0, slab + p.n * p.row_bytes
 
 
 cdef void scatter_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:

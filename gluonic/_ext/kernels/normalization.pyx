@@ -37,9 +37,9 @@ cdef extern from "simd/normalization.h":
         void* dbeta
         void* coefficients
     ctypedef struct NormSteps:
-        void (*prepare)(const NormData* data) noexcept nogil
+        void (*prepare)(NormData* data) noexcept nogil
         void (*sum)(const NormData* data, int64_t first, int64_t end, double* sums) noexcept nogil
-        void (*conclude)(const NormData* data, double* sums, int64_t chunks) noexcept nogil
+        void (*conclude)(NormData* data, double* sums, int64_t chunks) noexcept nogil
         void (*apply)(const NormData* data, int64_t first, int64_t end) noexcept nogil
         void (*apply_pooled)(const NormData* data, int64_t first, int64_t end) noexcept nogil
     ctypedef struct NormalizationLoops:
@@ -82,9 +82,9 @@ cdef int run_passes(const Plan* plan, NormData* data, char* workspace, Team* tea
         return 0
     data.shape, data.coefficients = &plan.shape, <double*>workspace + 2 * plan.shape.period * plan.summed.count
     cdef Job job = Job(plan, data[0], <double*>workspace)
-    plan.steps.prepare(data)
+    plan.steps.prepare(&job.data)
     parallel_for(team, plan.summed.count, sum_chunk, &job)
-    plan.steps.conclude(data, job.sums, plan.summed.count)
+    plan.steps.conclude(&job.data, job.sums, plan.summed.count)
     parallel_for(team, plan.applied.count, apply_chunk, &job)
     return 0
 

@@ -103,5 +103,5 @@ def sgd(dtype, sizes, *, bint momentum):
 
 
 def adam(dtype, sizes, *, bint clip_decay):
-    """Settings: rescale, clip, beta1, beta2, epsilon. State: mean, variance. `clip_decay` adds decay before clipping."""
+    """Settings: rescale, clip, beta1, beta2, epsilon. State: mean, variance. `clip_decay` clips the decay too."""
     return for_all_tensors(ADAM_CLIP_DECAY if clip_decay else ADAM, dtype, sizes, 2)

@@ -15,7 +15,7 @@ from gluonic._ext.team cimport Team, parallel_for
 cdef extern from "simd/transpose.h" nogil:
     void copy_plane(
         int size, int64_t rows, int64_t columns,
-        char* to, int64_t to_row, const char* source, int64_t source_row, int64_t source_column,
+        char* to, int64_t to_row, const char* source, int64_t source_row, int64_t source_column, char* scratch,
     )
 
 
@@ -49,10 +49,10 @@ cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
         block //= p.grid[axis].length
         source += position[axis] * p.grid[axis].source_stride
         target += position[axis] * p.grid[axis].target_stride
-    for block in range(piece_length(&p.chunks, chunk)):
+    for _ in range(piece_length(&p.chunks, chunk)):
         copy_plane(
             p.itemsize, piece_length(&p.rows, position[p.axes - 2]), piece_length(&p.columns, position[p.axes - 1]),
-            target, p.row.target_stride, source, p.row.source_stride, p.column.source_stride,
+            target, p.row.target_stride, source, p.row.source_stride, p.column.source_stride, scratch,
         )
         axis = p.axes - 1
         while axis and position[axis] + 1 == p.grid[axis].length:

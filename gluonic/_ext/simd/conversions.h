@@ -29,7 +29,8 @@ INLINE uint16_t float16_from_float(float value) {
     uint32_t bits = bits_of_float(size);
     uint32_t normal = (bits - REBIAS + 0xFFF + (bits >> 13 & 1)) >> 13;
     uint32_t denormal = bits_of_float(size + 0.5f) - bits_of_float(0.5f); /* floats near 0.5 are 2^-24 apart */
-    uint32_t half = size < 0x1p-14f ? denormal : size < 65520 ? normal : size == size ? 0x7C00 : 0x7E00;
+    uint32_t nan = 0x7E00 | (bits >> 13 & 0x1FF);
+    uint32_t half = size < 0x1p-14f ? denormal : size < 65520 ? normal : size == size ? 0x7C00 : nan;
     return half | (bits_of_float(value) >> 16 & 0x8000);
 }
 

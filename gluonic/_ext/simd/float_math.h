@@ -47,9 +47,17 @@ INLINE float split_exp(float x, int32_t *n) {
 
 INLINE float exp_float32(float x) {
     int32_t n;
-    float mantissa = pick(x < -104, 0, 1 + split_exp(pick(x > 89, 89, x), &n));
-    n = x < -104 ? 0 : n;
-    return mantissa * power_of_two(n >> 1) * power_of_two(n - (n >> 1)); /* in two steps, to reach both extremes */
+    float q = split_exp(pick(x > 89, 89, x), &n);
+    int32_t held_back = ((int32_t)bits_of_float(x) >> 31 & -64) + 32; /* 2^n itself may be out of range */
+    float scale = power_of_two(n - held_back);
+    return pick(x < -104, 0, madd(q, scale, scale)) * power_of_two(held_back);
+}
+
+/* Cheaper than exp, as nothing can overflow. */
+INLINE float exp_nonpositive_float32(float x) {
+    int32_t n;
+    float q = split_exp(x, &n), scale = power_of_two(n + 32);
+    return pick(x < -104, 0, madd(q, scale, scale)) * 0x1p-32f;
 }
 
 INLINE float expm1_float32(float x) {
@@ -116,3 +124,15 @@ INLINE float small_sin(float x) {
 }
 
 INLINE float small_cos(float x) { return POLYNOMIAL(x * x, 2.4430661e-05f, -0.0013887301f, 0.041666646f, -0.5f, 1); }
+
+/* sin(x + quarters pi/2) for |x| up to MAX_ANGLE. Any other x comes back unchanged, for the caller to pass to libm. */
+#define MAX_ANGLE 8192
+INLINE float shifted_sin(float x, uint32_t quarters) {
+    const float rounder = 0x1.8p23f;
+    float shifted = madd(x, (float)M_2_PI, rounder);
+    double turns = shifted - rounder;
+    float angle = (x - turns * 0x1.921fb544p0) - turns * 0x1.0b4611a626331p-34; /* pi/2, in two parts */
+    quarters += bits_of_float(shifted);
+    float value = pick(quarters & 1, small_cos(angle), copysignf(small_sin(angle), angle));
+    return pick(fabsf(x) <= MAX_ANGLE, float_from_bits(bits_of_float(value) ^ (quarters & 2) << 30), x);
+}

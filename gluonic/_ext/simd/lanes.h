@@ -17,22 +17,51 @@
 #define get TYPED(get)
 #define get_or TYPED(get_or)
 #define put TYPED(put)
+#define larger TYPED(larger)
+#define smaller TYPED(smaller)
 #define swap_lanes TYPED(swap_lanes)
 #define sum_lanes TYPED(sum_lanes)
 
 /* Run a body on each vector of a run of `n` items: `count` of them, starting at `at`. Only the last can be short. */
-#define EACH_VECTOR(at, count, n, ...)               \
-    do {                                             \
-        int64_t at = 0;                              \
-        for (; at + WIDTH <= (n); at += WIDTH) {     \
-            const int count = WIDTH;                 \
-            __VA_ARGS__                              \
-        }                                            \
-        if (at < (n)) {                              \
-            const int count = (n) & (WIDTH - 1);     \
-            __VA_ARGS__                              \
-        }                                            \
+#define EACH_VECTOR(at, count, n, ...)           \
+    do {                                         \
+        int64_t at = 0;                          \
+        for (; at + WIDTH <= (n); at += WIDTH) { \
+            const int count = WIDTH;             \
+            __VA_ARGS__                          \
+        }                                        \
+        if (at < (n)) {                          \
+            const int count = (n) & (WIDTH - 1); \
+            __VA_ARGS__                          \
+        }                                        \
     } while (0)
+
+/* Likewise, but STRIP `vectors` at a time while they last: whole cache lines, and independent work to overlap. */
+enum { STRIP = 4 };
+#define EACH_STRIP(at, vectors, count, n, ...)                      \
+    do {                                                            \
+        const int64_t in_strips = (n) & -(STRIP * WIDTH);           \
+        for (int64_t at = 0; at < in_strips; at += STRIP * WIDTH) { \
+            const int vectors = STRIP, count = WIDTH;               \
+            __VA_ARGS__                                             \
+        }                                                           \
+        EACH_VECTOR(beyond, count, (n) - in_strips, {               \
+            const int64_t at = in_strips + beyond;                  \
+            const int vectors = 1;                                  \
+            __VA_ARGS__                                             \
+        });                                                         \
+    } while (0)
+
+#define EACH_OF(v, vectors) UNROLLED for (int v = 0; v < (vectors); v++)
+
+/* Ask for the memory a page ahead: the processor's own prefetcher starts afresh in every page, and is easily confused
+ * by a loop that interleaves nearby streams. Prefetching past the end of an array is harmless. */
+INLINE void prefetch_ahead(const void *address) { __builtin_prefetch((const void *)((uintptr_t)address + 4096)); }
+
+/* The same for vector `v` of a strip, once a cache line. */
+INLINE void prefetch_for_strip(const void *address, int v) {
+    if (v * sizeof(Vector) % 64 == 0) prefetch_ahead(address);
+}
 
 /* The first `bytes` of a vector, a multiple of 4 and less than all; the rest is zero. */
 INLINE Vector load_front(const void *from, int bytes) {
@@ -82,6 +111,17 @@ INLINE void put(Item *to, int count, Items items) {
     if (count == WIDTH) store((float *)to, (Vector)items);
     else copy_front(to, &items, count * sizeof(Item), sizeof items);
 }
+
+/* a where it is greater, and otherwise b, so also where either is NaN. */
+INLINE Items larger(Items a, Items b) {
+#if defined(ISA_AVX2) /* compilers do not recognize the instruction */
+    return _mm256_max_ps(a, b);
+#else
+    return choose((Flags)(a > b), a, b);
+#endif
+}
+
+INLINE Items smaller(Items a, Items b) { return choose((Flags)(a < b), a, b); }
 
 /* Exchange the lanes whose numbers differ in the bit `distance`. */
 INLINE Items swap_lanes(Items items, int distance) {

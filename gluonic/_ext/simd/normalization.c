@@ -2,7 +2,7 @@
 
 #include "vector.h"
 
-enum { STRIP = 4 }; /* vectors summed side by side: with two sums and a center each, they fill 12 registers */
+enum { BLOCK_ROWS = 128, BLOCK_COLUMNS = 2048, ROWS_AT_ONCE = 4 };
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -31,12 +31,8 @@ INLINE Band find_band(const NormShape *s, int64_t number, int64_t pool_height, i
                   (image * (s->height / pool_height) + band) * windows * s->channels};
 }
 
-/* Call a loop over bands, with the usual case unrolled. */
-#define CALL_POOLED(loop, data, first, end)                                                                   \
-    if (data->shape->relu && data->shape->pool_height == 2 && data->shape->pool_width == 2)                   \
-        loop(data, first, end, 1, 2, 2);                                                                      \
-    else                                                                                                      \
-        loop(data, first, end, data->shape->relu, data->shape->pool_height, data->shape->pool_width)
+/* The case that gets an unrolled loop of its own. */
+INLINE int is_relu_2x2(const NormShape *s) { return s->relu && s->pool_height == 2 && s->pool_width == 2; }
 
 #define TEMPLATE "normalization_loops.h"
 #include "each_dtype.h"

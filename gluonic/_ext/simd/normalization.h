@@ -19,6 +19,7 @@ typedef struct {
     const NormShape *shape;
     void *x, *gamma, *beta, *mean, *var, *y, *picked, *index, *dy, *dx, *dgamma, *dbeta;
     void *coefficients; /* COEFFICIENTS arrays of `period` items */
+    int finite;         /* no y can be NaN */
 } NormData;
 
 /* Set the two arrays of `period` sums for the pixels from `first` to `end`. */
@@ -28,9 +29,9 @@ typedef void (*NormApply)(const NormData *data, int64_t first, int64_t end);
 
 /* The steps of one direction, in order. `conclude` gets the sums of all chunks, one after the other. */
 typedef struct {
-    void (*prepare)(const NormData *data);
+    void (*prepare)(NormData *data);
     NormSums sum;
-    void (*conclude)(const NormData *data, double *sums, int64_t chunks);
+    void (*conclude)(NormData *data, double *sums, int64_t chunks);
     NormApply apply, apply_pooled;
 } NormSteps;
 

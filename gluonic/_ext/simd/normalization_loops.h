@@ -17,7 +17,7 @@ INLINE TYPED(Line) TYPED(line_at)(const Item *k, int64_t period, int count) {
 }
 
 INLINE Items TYPED(normalized)(TYPED(Line) k, Items x) { return TYPED(madd)(x - k.center, k.scale, k.shift); }
-INLINE Items TYPED(rectified)(Items y, int relu) { return relu ? choose(y <= 0, all_of(0), y) : y; }
+INLINE Items TYPED(rectified)(Items y, int relu) { return relu ? larger(all_of(0), y) : y; }
 
 INLINE Items TYPED(through_relu)(TYPED(Line) k, Items x, Items dy, int relu) {
     return relu ? choose(TYPED(normalized)(k, x) > 0, dy, all_of(0)) : dy;
@@ -34,88 +34,98 @@ static void TYPED(repeat_coefficients)(const NormData *data, int first, int end)
 }
 
 /* Until the mean is known, the center is the first pixel. */
-static void TYPED(guess_center)(const NormData *data) {
+static void TYPED(guess_center)(NormData *data) {
     Item *center = data->coefficients, *x = data->x;
     for (int64_t c = 0; c < data->shape->channels; c++) center[c] = data->shape->pixels && isfinite(x[c]) ? x[c] : 0;
     TYPED(repeat_coefficients)(data, CENTER, CENTER + 1);
 }
 
 /* Both directions start from the rounded mean and variance, so they agree on which outputs are positive. */
-static void TYPED(set_line)(const NormData *data) {
+static void TYPED(set_line)(NormData *data) {
     const NormShape s = *data->shape;
     const Item *mean = data->mean, *var = data->var, *gamma = data->gamma, *beta = data->beta;
     Item *k = data->coefficients;
+    int finite = 1;
     INDEPENDENT for (int64_t c = 0; c < s.channels; c++) {
         k[CENTER * s.period + c] = mean[c];
         k[SCALE * s.period + c] = gamma[c] / sqrt(var[c] + s.eps);
         k[SHIFT * s.period + c] = beta[c];
+        finite &= isfinite(var[c] + k[SCALE * s.period + c] + beta[c]) != 0;
     }
+    data->finite = finite;
     TYPED(repeat_coefficients)(data, CENTER, SHIFT + 1);
 }
 
-/* Add to `sums` the first and second moments about the center of a strip of columns. They are taken in Item about the
- * strip's first row, which loses nothing to a large mean, and then moved to the center in double. */
-INLINE void TYPED(add_moments)(const Item *x, const Item *center, int64_t rows, int64_t period, int vectors, int count,
-                               double *sums) {
-    Items origin[STRIP], first[STRIP] = {{0}}, second[STRIP] = {{0}};
-    UNROLLED for (int v = 0; v < vectors; v++) {
-        Items head = get(x + v * WIDTH, count);
-        origin[v] = choose(head - head == 0, head, all_of(0));
+/* Sums over a block of rows and columns, short enough to be taken in Item. Forward, they are of d and d^2, where d is x
+ * less the median of three rows: that loses nothing to a large mean, or to an outlier. Backward, they are of g and g d,
+ * where g is dy after the ReLU and d is x less its mean. */
+typedef struct {
+    Item origin[BLOCK_COLUMNS], first[BLOCK_COLUMNS], second[BLOCK_COLUMNS];
+} TYPED(Block);
+
+/* Add `rows` rows of a strip of columns, from column `c` on, to the block. */
+INLINE void TYPED(add_strip)(TYPED(Block) *block, const Item *x, const Item *dy, const Item *coefficients,
+                             int64_t period, int64_t rows, int64_t c, int vectors, int count, int backward, int relu) {
+    Items first[STRIP], second[STRIP];
+    EACH_OF(v, vectors) {
+        first[v] = get(block->first + c + v * WIDTH, WIDTH);
+        second[v] = get(block->second + c + v * WIDTH, WIDTH);
     }
-    for (int64_t row = 0; row < rows; row++, x += period) {
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            Items deviation = get(x + v * WIDTH, count) - origin[v];
-            first[v] += deviation;
-            second[v] = TYPED(madd)(deviation, deviation, second[v]);
+    for (int64_t at = c; at < rows * period; at += period) {
+        EACH_OF(v, vectors) {
+            TYPED(Line) k = TYPED(line_at)(coefficients + c + v * WIDTH, period, count);
+            Items items = get(x + at + v * WIDTH, count);
+            prefetch_for_strip(x + at + v * WIDTH + ROWS_AT_ONCE * period, v);
+            if (backward) prefetch_for_strip(dy + at + v * WIDTH + ROWS_AT_ONCE * period, v);
+            Items deviation = items - (backward ? k.center : get(block->origin + c + v * WIDTH, count));
+            Items term = backward ? TYPED(through_relu)(k, items, get(dy + at + v * WIDTH, count), relu) : deviation;
+            first[v] += term;
+            second[v] = TYPED(madd)(term, deviation, second[v]);
         }
     }
-    Item origins[STRIP * WIDTH], firsts[STRIP * WIDTH], seconds[STRIP * WIDTH];
-    UNROLLED for (int v = 0; v < vectors; v++) {
-        put(origins + v * WIDTH, WIDTH, origin[v]);
-        put(firsts + v * WIDTH, WIDTH, first[v]);
-        put(seconds + v * WIDTH, WIDTH, second[v]);
-    }
-    INDEPENDENT for (int i = 0; i < vectors * count; i++) {
-        double gap = (double)origins[i] - center[i], moved = firsts[i] + rows * gap;
-        sums[i] += moved;
-        sums[period + i] += seconds[i] + gap * (firsts[i] + moved);
+    EACH_OF(v, vectors) {
+        put(block->first + c + v * WIDTH, WIDTH, first[v]);
+        put(block->second + c + v * WIDTH, WIDTH, second[v]);
     }
 }
 
-/* Add to `sums` those of g and of g (x - center) over a strip of columns, where g is dy after the ReLU. */
-INLINE void TYPED(add_gradients)(const Item *x, const Item *dy, const Item *coefficients, int64_t rows, int64_t period,
-                                 int vectors, int count, int relu, double *sums) {
-    Items first[STRIP] = {{0}}, second[STRIP] = {{0}};
-    for (int64_t row = 0; row < rows; row++, x += period, dy += period) {
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            TYPED(Line) k = TYPED(line_at)(coefficients + v * WIDTH, period, count);
-            Items items = get(x + v * WIDTH, count), g = TYPED(through_relu)(k, items, get(dy + v * WIDTH, count), relu);
-            first[v] += g;
-            second[v] = TYPED(madd)(g, items - k.center, second[v]);
-        }
+INLINE void TYPED(add_block)(const Item *x, const Item *dy, const Item *coefficients, int64_t period, int64_t rows,
+                             int64_t width, int backward, int relu, double *sums) {
+    TYPED(Block) block;
+    EACH_VECTOR(c, count, width, {
+        Items top = get(x + c, count), middle = get(x + rows / 2 * period + c, count), zero = {0};
+        Items bottom = get(x + (rows - 1) * period + c, count);
+        Items median = larger(smaller(top, middle), smaller(larger(top, middle), bottom));
+        put(block.origin + c, WIDTH, choose(median - median == 0, median, zero));
+        put(block.first + c, WIDTH, zero);
+        put(block.second + c, WIDTH, zero);
+    });
+    /* Few rows at a time keep the reads close to the order of memory. */
+    for (int64_t row = 0, step = width <= STRIP * WIDTH ? rows : ROWS_AT_ONCE; row < rows; row += step) {
+        const Item *some_x = x + row * period, *some_dy = dy + row * period;
+        int64_t some = least(step, rows - row);
+        EACH_STRIP(c, vectors, count, width, {
+            TYPED(add_strip)(&block, some_x, some_dy, coefficients, period, some, c, vectors, count, backward, relu);
+        });
     }
-    Item firsts[STRIP * WIDTH], seconds[STRIP * WIDTH];
-    UNROLLED for (int v = 0; v < vectors; v++) {
-        put(firsts + v * WIDTH, WIDTH, first[v]);
-        put(seconds + v * WIDTH, WIDTH, second[v]);
+    INDEPENDENT for (int64_t c = 0; c < width; c++) { /* moments move from the block's origin to the center */
+        double gap = backward ? 0 : (double)block.origin[c] - coefficients[c], moved = block.first[c] + rows * gap;
+        sums[c] += moved;
+        sums[period + c] += block.second[c] + (backward ? 0 : gap * (block.first[c] + moved));
     }
-    INDEPENDENT for (int i = 0; i < vectors * count; i++) sums[i] += firsts[i], sums[period + i] += seconds[i];
 }
 
-/* Sum in blocks of rows, which are short enough for sums in Item and stay in the cache from strip to strip. */
 INLINE void TYPED(sum_blocks)(const NormData *data, int64_t first, int64_t end, double *sums, int backward, int relu) {
     const NormShape s = *data->shape;
-    const Item *x = backward && s.pool_height ? data->picked : data->x, *dy = data->dy, *k = data->coefficients;
+    const Item *x = backward && s.pool_height ? data->picked : data->x, *dy = backward ? data->dy : x;
     memset(sums, 0, 2 * s.period * sizeof *sums);
     for (int64_t at = first * s.channels, stop = end * s.channels, rows, width; at < stop; at += rows * width) {
         width = least(s.period, stop - at);
-        rows = least((stop - at) / width, s.period <= 64 ? 128 : 32);
-#define ADD_STRIP(c, vectors, count)                                                                              \
-    if (backward) TYPED(add_gradients)(x + at + c, dy + at + c, k + c, rows, s.period, vectors, count, relu, sums + c); \
-    else TYPED(add_moments)(x + at + c, k + c, rows, s.period, vectors, count, sums + c);
-        int64_t done = 0;
-        for (; done + STRIP * WIDTH <= width; done += STRIP * WIDTH) ADD_STRIP(done, STRIP, WIDTH)
-        EACH_VECTOR(i, count, width - done, ADD_STRIP(done + i, 1, count));
+        rows = least((stop - at) / width, BLOCK_ROWS);
+        for (int64_t c = 0; c < width; c += BLOCK_COLUMNS) {
+            TYPED(add_block)(x + at + c, dy + at + c, (const Item *)data->coefficients + c, s.period, rows,
+                             least(width - c, BLOCK_COLUMNS), backward, relu, sums + c);
+        }
     }
 }
 
@@ -128,7 +138,7 @@ static void TYPED(sum_gradients)(const NormData *data, int64_t first, int64_t en
     else TYPED(sum_blocks)(data, first, end, sums, 1, 0);
 }
 
-static void TYPED(conclude_moments)(const NormData *data, double *sums, int64_t chunks) {
+static void TYPED(conclude_moments)(NormData *data, double *sums, int64_t chunks) {
     const NormShape s = *data->shape;
     Item *center = data->coefficients, *mean = data->mean, *var = data->var;
     total_sums(&s, sums, chunks);
@@ -140,7 +150,7 @@ static void TYPED(conclude_moments)(const NormData *data, double *sums, int64_t 
     TYPED(set_line)(data);
 }
 
-static void TYPED(conclude_gradients)(const NormData *data, double *sums, int64_t chunks) {
+static void TYPED(conclude_gradients)(NormData *data, double *sums, int64_t chunks) {
     const NormShape s = *data->shape;
     Item *k = data->coefficients, *var = data->var, *dgamma = data->dgamma, *dbeta = data->dbeta;
     total_sums(&s, sums, chunks);
@@ -183,7 +193,8 @@ static void TYPED(propagate_outside_windows)(const NormData *data, int64_t at, i
     TYPED(map_items)(data, at, stop, 1, NULL, 0);
 }
 
-INLINE void TYPED(pool_bands)(const NormData *data, int64_t first, int64_t end, int relu, int height, int width) {
+INLINE void TYPED(pool_bands)(const NormData *data, int64_t first, int64_t end, int finite, int relu, int height,
+                              int width) {
     const NormShape s = *data->shape;
     const Item *coefficients = data->coefficients;
     Item *y = data->y, *picked = data->picked;
@@ -197,12 +208,13 @@ INLINE void TYPED(pool_bands)(const NormData *data, int64_t first, int64_t end, 
                 /* Only the first needs the ReLU: whatever beats it is positive already. */
                 Items winner = get(x + c, count), best = TYPED(rectified)(TYPED(normalized)(k, winner), relu);
                 Flags positions = {0};
+                for (int i = 0; i < height; i++) prefetch_ahead(x + i * s.width * s.channels + width * c);
                 for (int i = 0; i < height; i++) {
                     for (int j = i == 0; j < width; j++) {
                         Items items = get(x + (i * s.width + j) * s.channels + c, count);
                         Items candidate = TYPED(normalized)(k, items);
-                        Flags wins = TYPED(beats)(candidate, best);
-                        best = choose(wins, candidate, best);
+                        Flags wins = finite ? candidate > best : TYPED(beats)(candidate, best);
+                        best = finite ? larger(candidate, best) : choose(wins, candidate, best);
                         winner = choose(wins, items, winner);
                         positions = TYPED(choose_position)(wins, i * width + j, positions);
                     }
@@ -223,33 +235,38 @@ INLINE void TYPED(unpool_bands)(const NormData *data, int64_t first, int64_t end
     Item *dx = data->dx;
     for (int64_t number = first; number < end; number++) {
         Band band = find_band(&s, number, height, width);
-        for (int64_t window = 0; window < band.windows; window++) {
-            int64_t at = band.output + window * s.channels, corner = band.input + window * width * s.channels;
-            EACH_VECTOR(c, count, s.channels, {
-                TYPED(Line) k = TYPED(line_at)(coefficients + c, s.period, count);
-                Items incoming = get(dy + at + c, count);
-                Flags winners = TYPED(get_positions)(index, at + c, count, 0);
-                for (int i = 0; i < height; i++) {
+        for (int i = 0; i < band.rows; i++) {
+            int64_t corner = band.input + i * line, stop = corner + line;
+            for (int64_t at = band.output; at < band.output + band.windows * s.channels; at += s.channels) {
+                EACH_VECTOR(c, count, s.channels, {
+                    TYPED(Line) k = TYPED(line_at)(coefficients + c, s.period, count);
+                    Items incoming = get(dy + at + c, count);
+                    Flags winners = TYPED(get_positions)(index, at + c, count, 0) - i * width;
+                    prefetch_ahead(x + corner + width * c);
+                    prefetch_ahead(dx + corner + width * c);
                     for (int j = 0; j < width; j++) {
-                        int64_t place = corner + i * line + j * s.channels + c;
-                        Items items = get(x + place, count), g = choose(winners == i * width + j, incoming, all_of(0));
+                        int64_t place = corner + j * s.channels + c;
+                        Items items = get(x + place, count), g = choose(winners == j, incoming, all_of(0));
                         put(dx + place, count, TYPED(input_gradient)(k, items, TYPED(through_relu)(k, items, g, relu)));
                     }
-                }
-            });
+                });
+                corner += width * s.channels;
+            }
+            if (corner < stop) TYPED(propagate_outside_windows)(data, corner, stop);
         }
-        int64_t covered = band.windows * width * s.channels;
-        for (int64_t row = 0, at = band.input; covered < line && row < band.rows; row++, at += line)
-            TYPED(propagate_outside_windows)(data, at + covered, at + line);
     }
 }
 
 static void TYPED(normalize_pooled)(const NormData *data, int64_t first, int64_t end) {
-    CALL_POOLED(TYPED(pool_bands), data, first, end);
+    const NormShape *s = data->shape;
+    if (data->finite && is_relu_2x2(s)) TYPED(pool_bands)(data, first, end, 1, 1, 2, 2);
+    else TYPED(pool_bands)(data, first, end, 0, s->relu, s->pool_height, s->pool_width);
 }
 
 static void TYPED(propagate_pooled)(const NormData *data, int64_t first, int64_t end) {
-    CALL_POOLED(TYPED(unpool_bands), data, first, end);
+    const NormShape *s = data->shape;
+    if (is_relu_2x2(s)) TYPED(unpool_bands)(data, first, end, 1, 2, 2);
+    else TYPED(unpool_bands)(data, first, end, s->relu, s->pool_height, s->pool_width);
 }
 
 static const NormalizationLoops TYPED(loops) = {

@@ -9,7 +9,7 @@
 
 enum { SGD, SGD_MOMENTUM, ADAM, ADAM_CLIP_DECAY, RULES };
 
-/* A stretch of one tensor's update. `inputs` are the weight, the gradient and the state; `outputs` lack the gradient. */
+/* Part of one tensor's update. `inputs` are the weight, the gradient and the state; `outputs` lack the gradient. */
 typedef struct {
     double lr, wd;
     const double *settings;

@@ -4,10 +4,7 @@
 INLINE Item TYPED(clip_bound)(const Update *u) { return u->settings[1] >= 0 ? u->settings[1] : INFINITY; }
 
 /* NaN stays NaN. */
-INLINE Items TYPED(clip)(Items x, Item bound) {
-    x = choose(x > bound, all_of(bound), x);
-    return choose(x < -bound, all_of(-bound), x);
-}
+INLINE Items TYPED(clip)(Items x, Item bound) { return larger(all_of(-bound), smaller(all_of(bound), x)); }
 
 INLINE Items TYPED(root)(Items x) {
     Item lanes[WIDTH];

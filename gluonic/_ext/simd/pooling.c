@@ -17,7 +17,8 @@ INLINE Range window_taps(PoolAxis axis, int64_t output) {
 /* The outputs whose windows hold an input. */
 INLINE Range covering_outputs(PoolAxis axis, int64_t input) {
     int64_t padded = input + axis.pad, end = padded / axis.stride + 1;
-    return (Range){padded < axis.kernel ? 0 : (padded - axis.kernel) / axis.stride + 1, end < axis.out ? end : axis.out};
+    int64_t first = padded < axis.kernel ? 0 : (padded - axis.kernel) / axis.stride + 1;
+    return (Range){first, end < axis.out ? end : axis.out};
 }
 
 #define EACH(name, range) for (int64_t name = (range).first; name < (range).end; name++)

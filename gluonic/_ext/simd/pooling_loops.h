@@ -1,29 +1,42 @@
 /* The loops of pooling.c, for one dtype. Vectors run along the channels. */
 #include "winners.h"
 
-/* Pool `count` channels of one window, which begins at x[corner] and may lie partly outside the input. */
-INLINE Items TYPED(pool_window)(int kind, const Pooling *p, const Item *x, int64_t corner, const Range *taps, int count,
-                                Flags *positions) {
-    Items result = all_of(kind == MAX_POOL ? -INFINITY : 0);
+/* Pool a strip of channels into y[at], over the window that begins at x[corner], perhaps outside the input. */
+INLINE void TYPED(pool_strip)(int kind, const Pooling *p, const Item *x, int64_t corner, const Range *taps, void *index,
+                              Item *y, int64_t at, int vectors, int count) {
+    int empty = taps[0].first >= taps[0].end || taps[1].first >= taps[1].end || taps[2].first >= taps[2].end;
+    Flag first_tap = (taps[0].first * p->height.kernel + taps[1].first) * p->width.kernel + taps[2].first;
+    Items results[STRIP];
+    Flags positions[STRIP];
+    EACH_OF(v, vectors) {
+        results[v] = all_of(kind != MAX_POOL ? 0 : empty ? -LIMIT(MAX) : -INFINITY);
+        positions[v] = (Flags){0} + (empty ? -1 : first_tap);
+        if (kind == POOL_TAKE) positions[v] = TYPED(get_positions)(index, at + v * WIDTH, count, p->wide);
+    }
     EACH(d, taps[0]) EACH(h, taps[1]) {
         int64_t line = corner + (d * p->height.in + h) * p->width.in * p->channels;
         Flag position = (d * p->height.kernel + h) * p->width.kernel;
-        Items line_sum = {0}; /* a sum of sums stays accurate over a whole image */
-        EACH(w, taps[2]) {
-            Items items = get(x + (line + w * p->channels), count);
+        Items line_sums[STRIP] = {{0}}; /* a sum of sums stays accurate over a whole image */
+        EACH(w, taps[2]) EACH_OF(v, vectors) {
+            const Item *tap = x + (line + w * p->channels + v * WIDTH);
+            Items items = get(tap, count);
+            prefetch_for_strip(tap, v);
             if (kind == SUM_POOL) {
-                line_sum += items;
+                line_sums[v] += items;
             } else if (kind == POOL_TAKE) {
-                result = choose(*positions == (Flag)(position + w), items, result);
+                results[v] = choose(positions[v] == (Flag)(position + w), items, results[v]);
             } else {
-                Flags wins = TYPED(beats)(items, result);
-                result = choose(wins, items, result);
-                *positions = TYPED(choose_position)(wins, position + w, *positions);
+                Flags wins = TYPED(beats)(items, results[v]);
+                results[v] = choose(wins, items, results[v]);
+                positions[v] = TYPED(choose_position)(wins, position + w, positions[v]);
             }
         }
-        if (kind == SUM_POOL) result += line_sum;
+        if (kind == SUM_POOL) EACH_OF(v, vectors) results[v] += line_sums[v];
     }
-    return result;
+    EACH_OF(v, vectors) {
+        put(y + at + v * WIDTH, count, results[v]);
+        if (kind == MAX_POOL) TYPED(put_positions)(index, at + v * WIDTH, count, p->wide, positions[v]);
+    }
 }
 
 INLINE void TYPED(pool)(int kind, const Pooling *pooling, const Item *x, void *index, Item *y, int64_t first,
@@ -37,14 +50,8 @@ INLINE void TYPED(pool)(int kind, const Pooling *pooling, const Item *x, void *i
             int64_t corner = (line * p.width.in + window_start(p.width, w)) * p.channels;
             int64_t at = (row * p.width.out + w) * p.channels;
             taps[2] = window_taps(p.width, w);
-            int empty = taps[0].first >= taps[0].end || taps[1].first >= taps[1].end || taps[2].first >= taps[2].end;
-            Flag first_tap = (taps[0].first * p.height.kernel + taps[1].first) * p.width.kernel + taps[2].first;
-            EACH_VECTOR(c, count, p.channels, {
-                Flags positions = (Flags){0} + (empty ? -1 : first_tap);
-                if (kind == POOL_TAKE) positions = TYPED(get_positions)(index, at + c, count, p.wide);
-                Items result = TYPED(pool_window)(kind, &p, x, corner + c, taps, count, &positions);
-                put(y + at + c, count, kind == MAX_POOL && empty ? all_of(-LIMIT(MAX)) : result);
-                if (kind == MAX_POOL) TYPED(put_positions)(index, at + c, count, p.wide, positions);
+            EACH_STRIP(c, vectors, count, p.channels, {
+                TYPED(pool_strip)(kind, &p, x, corner + c, taps, index, y, at + c, vectors, count);
             });
         }
     }
@@ -56,12 +63,17 @@ INLINE void TYPED(unpool_line)(int kind, const Pooling *p, const Item *dy, const
     for (int64_t w = 0; w < p->width.out; w++, at += p->channels) {
         Range taps = window_taps(p->width, w);
         int64_t start = window_start(p->width, w);
-        EACH_VECTOR(c, count, p->channels, {
-            Items g = get(dy + at + c, count);
-            Flags winners = kind == MAX_UNPOOL ? TYPED(get_positions)(index, at + c, count, p->wide) : (Flags){0};
-            EACH(tap, taps) {
-                Item *to = dx + (start + tap) * p->channels + c;
-                Items share = kind == MAX_UNPOOL ? choose(winners == (Flag)(position + tap), g, all_of(0)) : g;
+        EACH_STRIP(c, vectors, count, p->channels, {
+            Items g[STRIP];
+            Flags winners[STRIP];
+            EACH_OF(v, vectors) {
+                g[v] = get(dy + at + c + v * WIDTH, count);
+                if (kind == MAX_UNPOOL) winners[v] = TYPED(get_positions)(index, at + c + v * WIDTH, count, p->wide);
+            }
+            EACH(tap, taps) EACH_OF(v, vectors) {
+                Item *to = dx + (start + tap) * p->channels + c + v * WIDTH;
+                Items share = kind == MAX_UNPOOL ? choose(winners[v] == (Flag)(position + tap), g[v], all_of(0)) : g[v];
+                prefetch_for_strip(to, v);
                 put(to, count, get(to, count) + share);
             }
         });

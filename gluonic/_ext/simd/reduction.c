@@ -1,12 +1,12 @@
 #include "reduction.h"
 
 /* Run a statement with `known`, a constant equal to `kind`, so that each kind gets a loop of its own. */
-#define SPECIALIZE(kind, known, ...)                                            \
-    switch (kind) {                                                             \
-        case SUM: { const int known = SUM; __VA_ARGS__; break; }                \
-        case PRODUCT: { const int known = PRODUCT; __VA_ARGS__; break; }        \
-        case MAXIMUM: { const int known = MAXIMUM; __VA_ARGS__; break; }        \
-        default: { const int known = MINIMUM; __VA_ARGS__; }                    \
+#define SPECIALIZE(kind, known, ...)                                     \
+    switch (kind) {                                                      \
+        case SUM: { const int known = SUM; __VA_ARGS__; break; }         \
+        case PRODUCT: { const int known = PRODUCT; __VA_ARGS__; break; } \
+        case MAXIMUM: { const int known = MAXIMUM; __VA_ARGS__; break; } \
+        default: { const int known = MINIMUM; __VA_ARGS__; }             \
     }
 
 #pragma GCC diagnostic ignored "-Wtautological-compare" /* the test for NaN, on integers */

@@ -17,7 +17,7 @@ INLINE Item TYPED(reduce_short_run)(int kind, const Item *x, int64_t n) {
     if (n >= 4 * WIDTH) {
         Items totals[4] = {total, total, total, total};
         for (; n >= 4 * WIDTH; n -= 4 * WIDTH, x += 4 * WIDTH)
-            UNROLLED for (int i = 0; i < 4; i++) totals[i] = TYPED(combine)(kind, totals[i], get(x + i * WIDTH, WIDTH));
+            EACH_OF(v, 4) totals[v] = TYPED(combine)(kind, totals[v], get(x + v * WIDTH, WIDTH));
         total = TYPED(combine)(kind, TYPED(combine)(kind, totals[0], totals[1]),
                                TYPED(combine)(kind, totals[2], totals[3]));
     }
@@ -32,7 +32,9 @@ static __attribute__((noinline)) void TYPED(reduce_rows)(int kind, const void *d
     const Item *x = data;
     Item *out = results;
     if (n <= SHORT_RUN) {
-        SPECIALIZE(kind, known, for (int64_t i = 0; i < rows; i++) out[i] = TYPED(reduce_short_run)(known, x + i * n, n))
+        SPECIALIZE(kind, known, {
+            for (int64_t i = 0; i < rows; i++) out[i] = TYPED(reduce_short_run)(known, x + i * n, n);
+        })
         return;
     }
     int64_t half = (n / SHORT_RUN + 1) / 2 * SHORT_RUN;
@@ -45,18 +47,12 @@ static __attribute__((noinline)) void TYPED(reduce_rows)(int kind, const void *d
 }
 
 INLINE void TYPED(reduce_short_columns)(int kind, const Item *x, int64_t n, int64_t width, int64_t stride, Item *out) {
-    const Items identity = all_of(TYPED(identity)(kind));
-    for (; width >= 4 * WIDTH; width -= 4 * WIDTH, x += 4 * WIDTH, out += 4 * WIDTH) {
-        Items totals[4] = {identity, identity, identity, identity};
-        for (const Item *row = x; row != x + n * stride; row += stride)
-            UNROLLED for (int i = 0; i < 4; i++)
-                totals[i] = TYPED(combine)(kind, totals[i], get(row + i * WIDTH, WIDTH));
-        UNROLLED for (int i = 0; i < 4; i++) put(out + i * WIDTH, WIDTH, totals[i]);
-    }
-    EACH_VECTOR(i, count, width, {
-        Items total = identity;
-        for (int64_t row = 0; row < n; row++) total = TYPED(combine)(kind, total, get(x + row * stride + i, count));
-        put(out + i, count, total);
+    EACH_STRIP(c, vectors, count, width, {
+        Items totals[STRIP];
+        EACH_OF(v, vectors) totals[v] = all_of(TYPED(identity)(kind));
+        for (int64_t at = c; at < n * stride; at += stride)
+            EACH_OF(v, vectors) totals[v] = TYPED(combine)(kind, totals[v], get(x + at + v * WIDTH, count));
+        EACH_OF(v, vectors) put(out + c + v * WIDTH, count, totals[v]);
     });
 }
 
@@ -108,6 +104,14 @@ static void TYPED(find_in_rows)(const void *data, int64_t rows, int64_t n, const
 static void TYPED(find_in_columns)(const void *data, int64_t n, int64_t width, int64_t stride, const void *extremes,
                                    int64_t *restrict out) {
     memset(out, 0, width * sizeof *out);
+    if (width < 8) { /* too narrow for vectors: search each column only as far as needed */
+        for (int64_t i = 0, row; i < width; i++) {
+            Item extreme = ((const Item *)extremes)[i];
+            for (row = 0; row < n - 1 && !TYPED(is_extreme)(((const Item *)data)[row * stride + i], extreme);) row++;
+            out[i] = row;
+        }
+        return;
+    }
     for (int64_t row = n - 1; row >= 0; row--) {
         const Item *x = (const Item *)data + row * stride;
         for (int64_t i = 0; i < width; i++)

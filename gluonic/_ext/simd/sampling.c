@@ -29,8 +29,8 @@ static void philox(const uint64_t *state, uint64_t first_block, int64_t blocks, 
     enum { ROUNDS = 10 };
     Words keys[ROUNDS][2], numbers, call = (Words){0} + state[1];
     for (int round = 0; round < ROUNDS; round++) {
-        keys[round][0] = (Words){0} + (state[0] + round * 0x9E3779B9ull);
-        keys[round][1] = (Words){0} + ((state[0] >> 32) + round * 0xBB67AE85ull);
+        keys[round][0] = (Words){0} + (state[0] + (uint32_t)round * 0x9E3779B9);
+        keys[round][1] = (Words){0} + ((state[0] >> 32) + (uint32_t)round * 0xBB67AE85);
     }
     /* Even lanes hold the first half of the blocks, so that pairing neighbouring lanes puts the output in order. */
     for (int lane = 0; lane < BLOCKS; lane++) numbers[lane] = first_block + lane / 2 + lane % 2 * BLOCKS / 2;
@@ -57,7 +57,8 @@ static void philox(const uint64_t *state, uint64_t first_block, int64_t blocks, 
 }
 
 static void uniform_float32(const void *bits, int64_t n, const uint64_t *span, void *out) {
-    INDEPENDENT for (int64_t i = 0; i < n; i++) ((float *)out)[i] = (int32_t)(((const uint32_t *)bits)[i] >> 8) * 0x1p-24f;
+    INDEPENDENT for (int64_t i = 0; i < n; i++)
+        ((float *)out)[i] = (int32_t)(((const uint32_t *)bits)[i] >> 8) * 0x1p-24f;
 }
 
 INLINE double fraction(uint64_t bits) { return (int64_t)(bits >> 11) * 0x1p-53; }

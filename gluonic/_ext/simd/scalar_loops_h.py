@@ -29,6 +29,7 @@ HALVES = ("float16", "bfloat16")
 FLOATS = ("float32", "float64")
 WORKING = (*FLOATS, "int64", "uint64")
 OWN_MATH = re.findall(r"INLINE float (\w+)_float32\(", Path(__file__).with_name("float_math.h").read_text())
+HANDWRITTEN = re.findall(r"\bloop_\w+", Path(__file__).with_name("elementwise.c").read_text())
 
 
 class Loop(NamedTuple):
@@ -54,7 +55,10 @@ def formulas(function: Any) -> dict[str, str]:
     found = {"float32": in_float32(function.float_formula), "float64": function.float_formula}
     if function.integers:
         found["int64"] = found["uint64"] = function.integer_formula
-    if function.name.startswith("logical_"):  # masks are combined too often to widen them first
+    # Indices, pixels and masks are common, and widening them would cost more than a cheap function does.
+    if function.integers and function.cost < 0.1:
+        found["int32"] = found["uint8"] = function.integer_formula
+    if function.name.startswith("logical_"):
         found["bool"] = function.integer_formula
     return found
 
@@ -94,7 +98,8 @@ def cast_loops() -> Iterator[Loop]:
 def section(macro: str, loops: list[Loop], *entries: str) -> str:
     """The loops' sources, and a macro that enters them in the table."""
     entries += tuple(f"{loop.place} = {loop.name}," for loop in loops)
-    return "\n".join(loop.source for loop in loops) + f"\n#define {macro} " + " \\\n".join(entries)
+    sources = [loop.source for loop in loops if loop.name not in HANDWRITTEN]
+    return "\n".join(sources) + f"\n#define {macro} " + " \\\n".join(entries)
 
 
 def render() -> str:

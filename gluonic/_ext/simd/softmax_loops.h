@@ -4,11 +4,9 @@
 INLINE Items TYPED(exp_lanes)(Items x) {
     Item lanes[WIDTH];
     put(lanes, WIDTH, x);
-    _Pragma("GCC unroll 1") for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = TYPED(exp)(lanes[lane]);
+    _Pragma("GCC unroll 1") for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = TYPED(exp_nonpositive)(lanes[lane]);
     return get(lanes, WIDTH);
 }
-
-INLINE Items TYPED(larger)(Items a, Items b) { return choose(a > b, a, b); }
 
 /* A NaN may go unseen here: it reaches the whole row through the sum. */
 static void TYPED(find_maxima)(const Item *x, int rows, int64_t n, Item *maxima) {
@@ -16,13 +14,12 @@ static void TYPED(find_maxima)(const Item *x, int rows, int64_t n, Item *maxima)
         Items top = all_of(-INFINITY), other = top;
         int64_t done = 0;
         for (; done + 2 * WIDTH <= n; done += 2 * WIDTH) {
-            top = TYPED(larger)(get(x + done, WIDTH), top);
-            other = TYPED(larger)(get(x + done + WIDTH, WIDTH), other);
+            top = larger(get(x + done, WIDTH), top);
+            other = larger(get(x + done + WIDTH, WIDTH), other);
         }
-        EACH_VECTOR(i, count, n - done, top = TYPED(larger)(get_or(x + done + i, count, -INFINITY), top););
-        top = TYPED(larger)(other, top);
-        UNROLLED for (int distance = WIDTH / 2; distance; distance /= 2)
-            top = TYPED(larger)(swap_lanes(top, distance), top);
+        EACH_VECTOR(i, count, n - done, top = larger(get_or(x + done + i, count, -INFINITY), top););
+        top = larger(other, top);
+        UNROLLED for (int distance = WIDTH / 2; distance; distance /= 2) top = larger(swap_lanes(top, distance), top);
         maxima[row] = top[0];
     }
 }

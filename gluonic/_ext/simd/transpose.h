@@ -42,7 +42,8 @@ TRANSPOSE_INLINE void copy_pieces(int size, int64_t rows, int64_t columns, char 
                                   int64_t from_row, int64_t from_column) {
     if (columns < 8 && rows > columns) {
         for (int64_t j = 0; j < columns; j++, to += size, from += from_column)
-            _Pragma("GCC unroll 4") for (int64_t i = 0; i < rows; i++) memcpy(to + i * to_row, from + i * from_row, size);
+            _Pragma("GCC unroll 4") for (int64_t i = 0; i < rows; i++)
+                memcpy(to + i * to_row, from + i * from_row, size);
     } else {
         for (int64_t i = 0; i < rows; i++, to += to_row, from += from_row)
             _Pragma("GCC unroll 4") for (int64_t j = 0; j < columns; j++)
@@ -51,7 +52,12 @@ TRANSPOSE_INLINE void copy_pieces(int size, int64_t rows, int64_t columns, char 
 }
 
 static void copy_plane(int size, int64_t rows, int64_t columns, char *to, int64_t to_row, const char *from,
-                       int64_t from_row, int64_t from_column) {
+                       int64_t from_row, int64_t from_column, char *scratch) {
+    /* Lines a multiple of 1 KiB apart crowd into a few cache sets, and evict each other: read each just once. */
+    if (from_row == size && rows * size >= 64 && from_column && from_column % 1024 == 0) {
+        for (int64_t j = 0; j < columns; j++) memcpy(scratch + j * rows * size, from + j * from_column, rows * size);
+        from = scratch, from_column = rows * size;
+    }
     if (from_column == size && columns * size >= 16) {
         for (int64_t i = 0; i < rows; i++) memcpy(to + i * to_row, from + i * from_row, columns * size);
     } else if (size == 4 && from_row == 4 && rows >= 4 && columns >= 4) {

@@ -14,7 +14,8 @@ INLINE Flags TYPED(choose_position)(Flags flags, Flag position, Flags others) {
 INLINE void TYPED(put_positions)(void *index, int64_t at, int count, int wide, Flags positions) {
     if (wide) {
         TYPED(Words) words = __builtin_convertvector(positions, TYPED(Words));
-        for (int lane = 0; lane < count; lane++) ((int32_t *)index)[at + lane] = words[lane];
+        if (count == WIDTH) memcpy((int32_t *)index + at, &words, sizeof words);
+        else copy_front((int32_t *)index + at, &words, 4 * count, sizeof words);
         return;
     }
 #if defined(ISA_AVX2) /* compilers narrow these one lane at a time */
