@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ from gluonic._base.context import Context, current_context, one_device, require_
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError
 from gluonic._ext.modes import current_trace
+from gluonic._graph import tracing
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.symbol.symbol import Symbol
 from gluonic.util import api_level, is_np_array, is_np_shape, np_shape
@@ -146,7 +148,8 @@ class Parameter:
         if self._differentiable and request != self._grad_req:
             self._grad_req = request
             if self._data is not None:
-                self._hold([array.detach() for array in self._data])
+                with _off_the_record():
+                    self._hold([array.detach() for array in self._data])
 
     def data(self, ctx: Context | None = None, *, device: Context | None = None) -> NDArray:
         """Return the values on a device: by default the only one, or else the current one."""
@@ -219,10 +222,10 @@ class Parameter:
         """Overwrite the values on every device."""
         if self._data is None and not self._deferred_init:
             raise self._not_ready()
-        if not isinstance(data, NDArray):
-            data = nd.array(data, dtype=self.dtype)
-        self.shape = data.shape
-        with autograd.pause():
+        with _off_the_record():
+            if not isinstance(data, NDArray):
+                data = nd.array(data, dtype=self.dtype)
+            self.shape = data.shape
             if self._data is None:
                 self._deferred_init = (*self._deferred_init[:3], data.copy())
             else:
@@ -231,8 +234,9 @@ class Parameter:
 
     def zero_grad(self) -> None:
         """Set the gradient to zero on every device, as `grad_req='add'` needs between steps."""
-        for gradient in self._grad or ():
-            gradient[...] = 0
+        with _off_the_record():
+            for gradient in self._grad or ():
+                gradient[...] = 0
 
     def cast(self, dtype: Any) -> None:
         """Convert the values and gradients to another dtype."""
@@ -240,7 +244,7 @@ class Parameter:
         self._dtype = dtype
         self._var = None
         if self._data is not None and as_dtype(self._data[0].dtype) != wanted:
-            with autograd.pause():
+            with _off_the_record():
                 self._hold([array.astype(wanted) for array in self._data])
 
     def reset_ctx(self, ctx: _Contexts = None, *, device: _Contexts = None) -> None:
@@ -329,7 +333,7 @@ class Parameter:
         fill = default_init if callable(default_init) else initializer.create(default_init)
         if init is None and isinstance(fill, initializer.Initializer):
             init = fill  # naming it keeps the end of the parameter's name from choosing another rule
-        with autograd.pause():
+        with _off_the_record():
             with np_shape(True):  # a scalar keeps its empty shape
                 values = nd.zeros(self._shape, ctx=Context("cpu"), dtype=self.dtype)
             in_flavour = values.as_np_ndarray() if self._keeps_np or is_np_array() else values
@@ -338,19 +342,17 @@ class Parameter:
 
     def _init_impl(self, data: NDArray, ctx_list: list[Context]) -> None:
         """Copy `data` to each device."""
-        with autograd.pause():
+        with _off_the_record():
             values = data.as_nd_ndarray().astype(self.dtype, copy=False)
-            copies = [values.copyto(ctx) for ctx in ctx_list]
-        self._ctx_list = list(ctx_list)
-        self._ctx_map = {_memory_of(ctx): index for index, ctx in enumerate(ctx_list)}
-        self._hold(copies)
+            self._ctx_list = list(ctx_list)
+            self._ctx_map = {_memory_of(ctx): index for index, ctx in enumerate(ctx_list)}
+            self._hold([values.copyto(ctx) for ctx in ctx_list])
 
     def _hold(self, arrays: list[NDArray]) -> None:
         """Make `arrays` the values, with fresh gradients."""
         self._grad = None
         if self._grad_req != "null":
-            with autograd.pause():
-                self._grad = [nd.zeros_like(array) for array in arrays]
+            self._grad = [nd.zeros_like(array) for array in arrays]
             autograd.mark_variables(arrays, self._grad, self._grad_req)
         self._np_views = {}
         self._data = arrays  # last: another thread takes this as the sign that the parameter is ready
@@ -360,7 +362,7 @@ class Parameter:
         first, *others = self._check_and_get(self._data, list)
         if not others or np.issubdtype(as_dtype(self.dtype), np.integer):
             return first
-        with autograd.pause():  # summing differences keeps equal copies exact
+        with _off_the_record():  # summing differences keeps equal copies exact
             return first + nd.add_n(*(other.as_in_context(first.context) - first for other in others)) / (
                 len(others) + 1
             )
@@ -386,7 +388,7 @@ class Parameter:
         if self.dtype is None or (cast_dtype and dtype_source == "saved"):
             self.cast(data.dtype)
         if self._data is not None and contexts in ([], self._ctx_list):
-            self.set_data(data.astype(self.dtype, copy=False))
+            self.set_data(data)
             return
         self.shape = data.shape
         self._init_impl(data, contexts or (self.list_ctx() if self._deferred_init else [current_context()]))
@@ -410,6 +412,13 @@ class Constant(Parameter):
 
     def _init_attribute(self) -> None:
         """None: the values belong in the parameter file, not in the graph's JSON."""
+
+
+@contextlib.contextmanager
+def _off_the_record() -> Iterator[None]:
+    """Compute a parameter's values here and now, though the caller may be recording or tracing."""
+    with autograd.pause(), tracing.current(None):
+        yield
 
 
 def _as_shape(shape: Any) -> _Shape | None:

@@ -10,10 +10,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from mxnet.gluon import nn
 
 import mxnet as mx
 from mxnet import autograd, gluon
-from mxnet.gluon import nn
 
 OBSERVATIONS = {}
 
