@@ -1,0 +1,38 @@
+"""The `gluonic` command."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from gluonic import __version__
+from gluonic._base.errors import MXNetError
+from gluonic.demo import _command as demo
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return the exit status."""
+    parser = argparse.ArgumentParser(prog="gluonic", description="Runs programs and models made for Apache MXNet.")
+    parser.add_argument("--version", action="version", version=f"gluonic {__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", required=True)
+    summary = "train a small image classifier, export it, and check the exported model"
+    demo.add_options(commands.add_parser("demo", help=summary, description=f"{summary.capitalize()}."))
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+        sys.stdout.flush()
+    except (MXNetError, MemoryError) as error:
+        print(f"gluonic: error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("gluonic: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `gluonic demo | head -1`; Python would fail again on flushing at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""`gluonic demo`: train a small image classifier, export it, and check the exported model."""

@@ -1,0 +1,90 @@
+"""An ordinary Gluon program: train a small convolutional network, export it, and load it again."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from gluonic import autograd, gluon, initializer, lr_scheduler, metric, random
+from gluonic import ndarray as nd
+from gluonic.base import MXNetError
+from gluonic.demo._idx import Examples
+from gluonic.gluon import nn
+from gluonic.gluon.data import ArrayDataset, DataLoader
+
+LEARNING_RATE = 0.002
+
+
+def build_network(classes: int) -> nn.HybridSequential:
+    net = nn.HybridSequential()
+    for channels in (32, 64):
+        net.add(
+            nn.Conv2D(channels, kernel_size=3, padding=1, use_bias=False),
+            nn.BatchNorm(),
+            nn.Activation("relu"),
+            nn.MaxPool2D(pool_size=2),
+        )
+    net.add(nn.Dense(128, activation="relu"), nn.Dense(classes))
+    return net
+
+
+def to_input(images: nd.NDArray) -> nd.NDArray:
+    """Scale a batch of bytes to [0, 1]. Doing so batch by batch keeps the data set at a quarter of the size."""
+    return images.astype("float32") / 255
+
+
+def train(net: gluon.HybridBlock, batches: DataLoader, epochs: int) -> None:
+    updates = epochs * len(batches)
+    schedule = lr_scheduler.CosineScheduler(updates, base_lr=LEARNING_RATE, warmup_steps=updates // 10)
+    trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": LEARNING_RATE, "lr_scheduler": schedule})
+    cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
+    cross_entropy.hybridize()
+    for epoch in range(1, epochs + 1):
+        total_loss, seen = nd.zeros(1), 0
+        for images, labels in tqdm(batches, desc=f"epoch {epoch}/{epochs}", unit="batch", leave=False, disable=None):
+            inputs = to_input(images)
+            with autograd.record():
+                loss = cross_entropy(net(inputs), labels)
+            loss.backward()
+            trainer.step(len(labels))
+            total_loss += loss.detach().sum()  # read only after the epoch, so that Python never waits for the engine
+            seen += len(labels)
+        print(f"epoch {epoch}/{epochs}: loss {total_loss.asscalar() / seen:.4f}", flush=True)
+
+
+def predict(net: gluon.HybridBlock, batches: DataLoader) -> np.ndarray:
+    return np.concatenate([net(to_input(images)).asnumpy() for images, _ in batches])
+
+
+def model_files(prefix: Path) -> tuple[Path, Path]:
+    """The graph and the parameters that `export` writes."""
+    return Path(f"{prefix}-symbol.json"), Path(f"{prefix}-0000.params")
+
+
+def run(training: Examples, test: Examples, prefix: Path, *, epochs: int, batch_size: int, seed: int) -> float:
+    """Train, export to the files that start with `prefix`, check the exported model, and return the test accuracy."""
+    random.seed(seed)
+    net = build_network(classes=int(max(training.labels.max(), test.labels.max())) + 1)
+    net.initialize(initializer.Xavier())
+    net.hybridize()
+
+    start = time.perf_counter()
+    train(net, DataLoader(ArrayDataset(*training), batch_size, shuffle=True), epochs)
+    seconds = time.perf_counter() - start
+    print(f"trained in {seconds:.1f} s: {epochs * len(training.labels) / seconds:,.0f} images per second")
+
+    test_batches = DataLoader(ArrayDataset(*test), batch_size)
+    scores = predict(net, test_batches)
+    accuracy = metric.Accuracy()
+    accuracy.update(test.labels, scores)
+    print(f"test accuracy: {accuracy.get()[1]:.2%}")
+
+    net.export(str(prefix))
+    graph, parameters = map(str, model_files(prefix))
+    reloaded = gluon.SymbolBlock.imports(graph, ["data"], parameters)
+    difference = np.abs(predict(reloaded, test_batches) - scores).max()
+    if not difference <= 1e-4:
+        raise MXNetError(f"The exported model's scores differ from the trained one's by up to {difference:g}.")
+    print(f"exported and reloaded: the same predictions on all {len(scores):,} test images")
+    return accuracy.get()[1]
