@@ -1,0 +1,87 @@
+"""One contender's process. It answers each line of JSON from `run.py` with one line of JSON."""
+
+import importlib
+import importlib.util
+import itertools
+import json
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import workloads as spec
+
+PROGRAMS = {"gluonic": "on_gluon", "mxnet": "on_gluon", "torch": "on_torch", "numpy": "on_numpy"}
+WARM_UP_STEPS = 3
+
+
+class Session:
+    def __init__(self, library: str, variant: str) -> None:
+        self.library, self.variant = library, variant
+        self.job = spec.Job(lambda: None)
+        self.steps = 1
+
+    def start(self) -> str:
+        """Import the library, and return its version."""
+        if self.library == "gluonic":  # use the checkout unless gluonic is installed; either way, mxnet is its alias
+            installed = importlib.util.find_spec("gluonic")
+            sys.path.insert(1, str(Path((installed and installed.origin) or __file__).resolve().parents[1]))
+        version = importlib.import_module(self.library).__version__
+        if self.library != "gluonic" and "gluonic" in sys.modules:
+            raise ImportError(f"this Python's {self.library} is gluonic")
+        self.program = importlib.import_module(PROGRAMS[self.library])
+        return version
+
+    def prepare(self, workload: str, seconds: float) -> None:
+        """Build and warm up a workload, and find how many steps take about `seconds`."""
+        self.job = self.program.prepare(workload, self.variant)
+        self.steps = WARM_UP_STEPS
+        self.time()
+        self.steps = 1
+        while (per_step := self.time()) * self.steps < seconds / 4:
+            self.steps *= 4
+        self.steps = max(1, round(seconds / per_step))
+
+    def time(self) -> float:
+        """Return the seconds per step of one round."""
+        step, wait = self.job
+        start = time.perf_counter()
+        for _ in itertools.repeat(None, self.steps):
+            step()
+        wait()
+        return (time.perf_counter() - start) / self.steps
+
+    def measure_demo(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Return by how many bytes the demo raises the peak resident size, and the settings that it ran with."""
+        demo = self.program.prepare_demo(settings)
+        after_imports = peak_bytes()
+        demo()
+        return {"bytes": peak_bytes() - after_imports, "settings": settings}
+
+
+def peak_bytes() -> int:
+    status = Path("/proc/self/status")
+    if status.exists():  # Linux's getrusage starts from the parent's peak
+        return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not pass for a reply
+    session = Session(*sys.argv[1:])
+    for line in sys.stdin:
+        method, *arguments = json.loads(line)
+        try:
+            reply = {"result": getattr(session, method)(*arguments)}
+        except spec.NotApplicableError:
+            reply = {"error": ""}
+        except Exception as error:
+            reply = {"error": f"{type(error).__name__}: {error}".strip().splitlines()[0]}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()

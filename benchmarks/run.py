@@ -1,0 +1,182 @@
+"""Time the workloads on gluonic and on its peers, in turns, and print each median with the ratio to the fastest peer.
+
+    python benchmarks/run.py mlp_train cnn_train --peer torch=~/torch/bin/python --peer mxnet=~/mxnet/bin/python
+
+A peer that is not named is used if this Python has it.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import platform
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import workloads as spec
+
+OURS = "gluonic"
+PEERS = {"torch": ("torch", "torch channels_last", "torch.compile"), "mxnet": ("mxnet",), "numpy": ("numpy",)}
+# The first two hold OpenBLAS back. The others could show a peer the checkout's mxnet.py, or change the Gluon source.
+UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONPATH", "GLUONIC_API")
+SETTLE_SECONDS = 0.2  # a thread pool spins for a while after its last job, which would slow the next contender
+
+
+class UnavailableError(Exception):
+    """Why a contender cannot do what it was asked. Without a message, the workload is not meant for it."""
+
+
+class Contender:
+    """A long-lived process, in a folder of its own outside the checkout."""
+
+    def __init__(self, library: str, variant: str, python: str) -> None:
+        self.library, self.variant, self.python = library, variant, python
+
+    def __enter__(self) -> "Contender":
+        with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            self._log = Path(folder, "log")
+            self._process = stack.enter_context(
+                subprocess.Popen(
+                    [self.python, str(Path(__file__).resolve().with_name("contender.py")), self.library, self.variant],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=stack.enter_context(self._log.open("w")),
+                    bufsize=0,
+                    cwd=folder,
+                    env={name: value for name, value in os.environ.items() if name not in UNSET},
+                )
+            )
+            stack.callback(self._process.kill)
+            self.version = self.ask("start")
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def ask(self, *request: Any) -> Any:
+        assert self._process.stdin and self._process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+        line = self._process.stdout.readline()
+        if not line:
+            last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise UnavailableError(f"its process ended with status {self._process.wait()}. {last_words}")
+        reply = json.loads(line)
+        if "error" in reply:
+            raise UnavailableError(reply["error"])
+        return reply["result"]
+
+
+def time_workload(workload: str, contenders: list[Contender], rounds: int, seconds: float) -> None:
+    times: dict[Contender, list[float]] = {contender: [] for contender in contenders}
+    excuses = {}
+    for round_number in range(rounds + 1):
+        for contender in list(times):
+            try:
+                if round_number == 0:
+                    contender.ask("prepare", workload, seconds)
+                else:
+                    time.sleep(min(SETTLE_SECONDS, seconds))
+                    times[contender].append(contender.ask("time"))
+            except UnavailableError as error:
+                del times[contender]
+                excuses[contender.variant] = str(error)
+    medians = {contender.variant: 1000 * statistics.median(each) for contender, each in times.items()}
+    report(workload, medians, "ms", excuses)
+
+
+def measure_memory(contenders: list[Contender]) -> None:
+    megabytes, excuses = {}, {}
+    settings: dict[str, Any] = {}  # gluonic goes first, and tells how its demo trains
+    for used in contenders:
+        if used.variant in (OURS, "torch"):
+            try:
+                with Contender(used.library, used.variant, used.python) as fresh:  # a peak never falls
+                    outcome = fresh.ask("measure_demo", settings)
+                settings, megabytes[used.variant] = outcome["settings"], outcome["bytes"] / 1e6
+            except UnavailableError as error:
+                excuses[used.variant] = str(error)
+    report(spec.MEMORY, megabytes, "MB", excuses)
+
+
+def report(workload: str, costs: dict[str, float], unit: str, excuses: dict[str, str]) -> None:
+    print(f"\n{workload}")
+    for name, cost in costs.items():
+        print(f"  {name:<21}{cost:>10.4g} {unit}")
+    for name, excuse in excuses.items():
+        if excuse:
+            print(f"  {name:<21}unavailable: {excuse}")
+    peers = {name: cost for name, cost in costs.items() if name != OURS}
+    if peers and OURS in costs:
+        best = min(peers, key=peers.__getitem__)
+        share = f"; gluonic takes {costs[OURS] / peers[best]:.0%}" if unit == "MB" else ""
+        print(f"  {'ratio':<21}{peers[best] / costs[OURS]:>10.2f}    ({best} / gluonic{share})")
+    sys.stdout.flush()
+
+
+def describe_cpu() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    vectors = [flag for flag in ("avx2", "avx512f") if flag in fields.get("flags", "").split()]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ", ".join([fields.get("model name", platform.machine()), f"{cores} cores", *vectors])
+
+
+def named_peer(text: str) -> tuple[str, str]:
+    name, _, python = text.partition("=")
+    found = shutil.which(os.path.expanduser(python))
+    if name not in PEERS or not found:
+        raise argparse.ArgumentTypeError(f"{text!r} must be one of {', '.join(PEERS)}, then =, then a Python's path")
+    return name, os.path.abspath(found)
+
+
+def parse_options() -> argparse.Namespace:
+    known = (*spec.TIMED, spec.MEMORY)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("workloads", nargs="*", default=known, help=f"any of {', '.join(known)} (default: all)")
+    add("--peer", type=named_peer, action="append", default=[], metavar="NAME=PYTHON", help=", ".join(PEERS))
+    add("--no-compile", action="store_true", help="leave out torch.compile, which takes minutes to warm up")
+    add("--rounds", type=int, default=7, help="turns that each contender takes (default: %(default)s)")
+    add("--seconds", type=float, default=0.4, help="the length of a turn (default: %(default)s)")
+    options = parser.parse_args()
+    if unknown := [name for name in options.workloads if name not in known]:
+        parser.error(f"unknown workload {unknown[0]!r}: choose from {', '.join(known)}")
+    if options.rounds < 1 or not options.seconds > 0:
+        parser.error("--rounds and --seconds must be positive")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    pythons = {OURS: sys.executable, **dict(options.peer)}
+    with contextlib.ExitStack() as stack:
+        contenders = []
+        for library, variants in {OURS: (OURS,), **PEERS}.items():
+            python = pythons.get(library, sys.executable)
+            wanted = [variant for variant in variants if not (options.no_compile and variant == "torch.compile")]
+            try:
+                contenders += [stack.enter_context(Contender(library, variant, python)) for variant in wanted]
+            except UnavailableError as error:
+                if library in pythons:
+                    sys.exit(f"Cannot start {library} in {python}: {error}")
+        print(f"CPU: {describe_cpu()}")
+        print(", ".join(dict.fromkeys(f"{contender.library} {contender.version}" for contender in contenders)))
+        for workload in options.workloads:
+            if workload == spec.MEMORY:
+                measure_memory(contenders)
+            else:
+                time_workload(workload, contenders, options.rounds, options.seconds)
+
+
+if __name__ == "__main__":
+    main()
