@@ -1,8 +1,14 @@
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
+from gluonic._ext import team
 from gluonic._ext.kernels import convolution, winograd
 
 
@@ -40,6 +46,8 @@ DIRECT = {
     "dilated": layer(2, 5, 9, (20, 20), 3, pad=8, dilation=9),
     "grouped": layer(2, 12, 18, (10, 9), (2, 3), pad=(1, 0), groups=3),
     "depthwise": layer(2, 96, 96, (30, 31), 3, pad=1, groups=96),
+    "strided depthwise": layer(3, 21, 21, (29, 26), 3, stride=2, pad=1, groups=21),
+    "padded depthwise": layer(2, 17, 17, (3, 2), 3, pad=(5, 3), groups=17),
     "odd depthwise": layer(3, 75, 75, (11, 9), 5, stride=2, pad=2, groups=75),
     "depth multiplier": layer(2, 4, 8, (7, 7), 3, groups=4),
     "long row": layer(2, 3, 4, (2500,), 9, stride=2, pad=4),
@@ -140,17 +148,19 @@ def test_random_geometries(dtype, tolerance):
 
 @pytest.mark.parametrize("name", WINOGRAD)
 def test_winograd_passes(name):
-    assert all(winograd.suits(np.float32, WINOGRAD[name], backward) for backward in (False, True))
-    assert_matches_reference(WINOGRAD[name], np.float32, 1e-5)
+    assert winograd.suits(WINOGRAD[name])
+    assert_matches_reference(WINOGRAD[name], np.float32, 5e-6)
 
 
 def test_every_image_size_with_3x3_filters():
     for size in range(1, 18):
-        assert_matches_reference(layer(4, 16, 16, (size, 18 - size), 3, pad=1), np.float32, 1e-5)
+        assert_matches_reference(layer(4, 16, 16, (size, 18 - size), 3, pad=1), np.float32, 5e-6)
+        for stride in (1, 2):
+            assert_matches_reference(layer(2, 16, 16, (size, 18 - size), 3, stride, 1, groups=16), np.float32, 2e-6)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-@pytest.mark.parametrize("name", ["one channel", "strided", "odd depthwise", "shared weights", "shared inputs"])
+@pytest.mark.parametrize("name", ["one channel", "strided", "depthwise", "shared weights", "shared inputs"])
 def test_nan_and_infinity_survive_a_zero_factor(name, value):
     geometry = (DIRECT | WINOGRAD)[name]
     x, w, dy = (np.zeros_like(array) for array in operands(geometry, np.float32))
@@ -188,10 +198,27 @@ def test_bias_and_relu_equal_the_separate_steps(name, dtype):
         np.testing.assert_array_equal(result, np.maximum(expected, 0) if relu else expected)
 
 
+def digest_of_every_pass():
+    digest = hashlib.sha256()
+    for geometry in (DIRECT | WINOGRAD).values():
+        for result in all_passes(geometry, *operands(geometry, np.float32)):
+            digest.update(result.tobytes())
+    return digest.hexdigest()
+
+
+def test_results_do_not_depend_on_the_thread_count():
+    script = f"import runpy; print(runpy.run_path({__file__!r})['digest_of_every_pass']())"
+    environment = os.environ | {"OMP_NUM_THREADS": "5" if team.has_openmp() else "1"}
+    root = Path(team.__file__).parents[2]
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=root, text=True)
+    assert printed.strip() == digest_of_every_pass()
+
+
 def test_bad_arguments_raise():
     good = layer(1, 4, 4, (5, 5), 3)
     with pytest.raises(TypeError, match="int64"):
         convolution.forward(np.dtype(np.int64), good)
-    for change, message in [({"groups": 3}, "divide"), ({"stride": (1, 0, 1)}, "positive"), ({"batch": -1}, "negative")]:
+    faults = {"divide": {"groups": 3}, "positive": {"stride": (1, 0, 1)}, "negative": {"batch": -1}}
+    for message, change in faults.items():
         with pytest.raises(ValueError, match=message):
             convolution.data_gradient(np.dtype(np.float32), good._replace(**change))

@@ -1,16 +1,17 @@
-"""Convolution and its two gradients: the choice between a matrix product, Winograd's method and the direct one.
+"""Convolution and its two gradients: the choice of a method for each geometry.
 
 Activations are contiguous and channels-last, (N, D, H, W, C). Weights are contiguous in MXNet's order,
 (out_channels, in_channels / groups, kD, kH, kW). No result depends on the thread count.
 """
 
 from math import prod
+from types import SimpleNamespace
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gluonic._ext.kernels import direct, winograd
+from gluonic._ext.kernels import depthwise, direct, winograd
 from gluonic._ext.kernels.gemm import matmul
 from gluonic._ext.launch import Launch
 
@@ -45,34 +46,41 @@ class Geometry(Protocol):
 def forward(dtype: DTypeLike, geometry: Geometry, *, bias: bool = False, relu: bool = False) -> Launch:
     """Plan `y = relu(correlate(x, w) + bias)` over the operands x, w, bias (if any) and y."""
     _check(dtype, geometry)
-    pixels = geometry.batch * prod(geometry.out_size)
     if _is_empty(geometry) or _is_pointwise(geometry):
+        pixels, filters = geometry.batch * prod(geometry.out_size), geometry.out_channels
         depth = 0 if _is_empty(geometry) else geometry.in_channels
-        return matmul(dtype, 1, pixels, geometry.out_channels, depth, (0, depth, 1), (0, 1, depth), bias=bias, relu=relu)
-    if winograd.suits(dtype, geometry, backward=False):
-        return winograd.forward(geometry, bias=bias, relu=relu)
+        return matmul(dtype, 1, pixels, filters, depth, (0, depth, 1), (0, 1, depth), bias=bias, relu=relu)
+    if _is_float32_3x3(dtype, geometry):
+        for method in (winograd, depthwise):
+            if method.suits(geometry):
+                return method.convolve(geometry, flipped=False, bias=bias, relu=relu)
     return direct.forward(dtype, geometry, bias=bias, relu=relu)
 
 
 def data_gradient(dtype: DTypeLike, geometry: Geometry) -> Launch:
     """Plan the gradient of the input, over the operands dy, w and dx."""
     _check(dtype, geometry)
-    pixels, channels = geometry.batch * prod(geometry.in_size), geometry.in_channels
     if _is_empty(geometry) or _is_pointwise(geometry):
+        pixels, channels = geometry.batch * prod(geometry.in_size), geometry.in_channels
         depth = 0 if _is_empty(geometry) else geometry.out_channels
         return matmul(dtype, 1, pixels, channels, depth, (0, depth, 1), (0, channels, 1))
-    if winograd.suits(dtype, geometry, backward=True):
-        return winograd.data_gradient(geometry)
+    if _is_float32_3x3(dtype, geometry) and geometry.stride == (1, 1, 1):
+        adjoint = _adjoint(geometry)
+        for method in (winograd, depthwise):
+            if method.suits(adjoint):
+                return method.convolve(adjoint, flipped=True, bias=False, relu=False)
     return direct.data_gradient(dtype, geometry)
 
 
 def weight_gradient(dtype: DTypeLike, geometry: Geometry) -> Launch:
     """Plan the gradient of the weights, over the operands x, dy and dw."""
     _check(dtype, geometry)
-    if _is_empty(geometry):
-        filter_size = geometry.in_channels // geometry.groups * prod(geometry.kernel)
-        return matmul(dtype, 1, geometry.out_channels, filter_size, 0, (0, 0, 1), (0, 0, 1))
-    if winograd.suits(dtype, geometry, backward=False):
+    filters, filter_size = geometry.out_channels, geometry.in_channels // geometry.groups * prod(geometry.kernel)
+    # A matrix product never splits its sum, so only a large result can occupy the threads.
+    if _is_empty(geometry) or (_is_pointwise(geometry) and filters * filter_size >= 128 * 128):
+        depth = 0 if _is_empty(geometry) else geometry.batch * prod(geometry.out_size)
+        return matmul(dtype, 1, filters, filter_size, depth, (0, 1, filters), (0, filter_size, 1), swapped=True)
+    if _is_float32_3x3(dtype, geometry) and winograd.suits(geometry):
         return winograd.weight_gradient(geometry)
     return direct.weight_gradient(dtype, geometry)
 
@@ -98,3 +106,24 @@ def _is_empty(geometry: Geometry) -> bool:
 def _is_pointwise(geometry: Geometry) -> bool:
     plain = geometry.groups == prod(geometry.kernel) == prod(geometry.stride) == 1 and not any(geometry.pad)
     return plain and geometry.in_size == geometry.out_size
+
+
+def _is_float32_3x3(dtype: DTypeLike, geometry: Geometry) -> bool:
+    planar = geometry.in_size[0] == geometry.out_size[0] == 1 and geometry.pad[0] == 0
+    return planar and geometry.kernel == (1, 3, 3) and geometry.dilation == (1, 1, 1) and np.dtype(dtype) == np.float32
+
+
+def _adjoint(geometry: Geometry) -> Geometry:
+    """The convolution that, with its filters flipped, is the data gradient of one of unit stride and dilation."""
+    return SimpleNamespace(
+        batch=geometry.batch,
+        in_channels=geometry.out_channels,
+        out_channels=geometry.in_channels,
+        groups=geometry.groups,
+        in_size=geometry.out_size,
+        out_size=geometry.in_size,
+        kernel=geometry.kernel,
+        stride=geometry.stride,
+        pad=tuple(taps - 1 - pad for taps, pad in zip(geometry.kernel, geometry.pad, strict=True)),
+        dilation=geometry.dilation,
+    )

@@ -9,8 +9,9 @@ pixels of the input that share a remainder by the stride, and so meet the same t
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from gluonic._ext.kernels.blocking cimport ceil_div
 from gluonic._ext.kernels.gemm cimport (
-    MAX_DEPTH, PACKED_B_BYTES, Arithmetic, Block, Matrix, arithmetic_of, borrow_right, ceil_div, even_step, finish_ns,
+    PACKED_B_BYTES, Arithmetic, Block, Matrix, arithmetic_of, borrow_right, even_step, finish_ns,
     matrix_at, pack_right, part_start, round_up,
 )
 from gluonic._ext.kernels.partial_sums cimport PartialSums, add_up, split_count
@@ -21,6 +22,7 @@ from gluonic._ext.team import thread_count
 
 cdef enum:
     AXES = 4  # the batch, with one tap, then depth, height and width
+    MAX_DEPTH = 384  # of a block: its channels times their taps
     STAGED_BYTES = 256 << 10
     MAX_PIXELS = 1024  # of a box
     SUMMED_PIXELS = 192  # of a box of the weight gradient, where they are the depth of the product
@@ -76,7 +78,7 @@ cdef void narrow_to_phase(Correlation* correlation, int64_t phase) noexcept nogi
         axis = &correlation.axes[level]
         remainder, phase = phase % axis.phases, phase // axis.phases
         divisor = common_divisor(axis.stride, axis.dilation)
-        tap, tap_step = axis.taps - 1, axis.stride // divisor  # the taps run backwards, so that the source runs forwards
+        tap, tap_step = axis.taps - 1, axis.stride // divisor  # taps run backwards, so that the source runs forwards
         while tap >= 0 and (remainder - axis.origin - tap * axis.dilation) % axis.stride:
             tap -= 1
         correlation.target_start += remainder * axis.target_pitch

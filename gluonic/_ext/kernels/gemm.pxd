@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t
 
+from gluonic._ext.kernels.blocking cimport ceil_div
+
 
 cdef extern from "simd/gemm.h" nogil:
     enum:
@@ -36,7 +38,6 @@ cdef extern from "simd/gemm.h" nogil:
 
 
 cdef enum:
-    MAX_DEPTH = 384  # of a block: six rows of A this long stay in L1 while B streams past
     PACKED_B_BYTES = 256 << 10  # half of the smallest common L2 cache
 
 
@@ -58,10 +59,6 @@ cdef inline void pack_right(const Arithmetic* arithmetic, Block* block, Matrix b
 cdef inline void borrow_right(const Arithmetic* arithmetic, Block* block, Matrix b) noexcept nogil:
     """Have a block read `b` where it lies, which takes contiguous rows of whole vectors."""
     block.b, block.b_step, block.b_panel = b.data, b.row, arithmetic.panel_width
-
-
-cdef inline int64_t ceil_div(int64_t size, int64_t unit) noexcept nogil:
-    return (size + unit - 1) // unit
 
 
 cdef inline int64_t round_up(int64_t size, int64_t unit) noexcept nogil:

@@ -15,4 +15,5 @@ def matmul(
     *,
     bias: bool = False,
     relu: bool = False,
+    swapped: bool = False,
 ) -> Launch: ...

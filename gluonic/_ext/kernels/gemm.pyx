@@ -7,6 +7,7 @@ rows of A over it. Tasks share nothing, so there is no barrier and no workspace.
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from gluonic._ext.kernels.blocking cimport ceil_div
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -25,6 +26,7 @@ cdef extern from "simd/gemm.h" nogil:
 
 
 cdef enum:
+    MAX_DEPTH = 256  # of a block: six rows of A this long stay in L1 while B streams past
     COPIED_ROWS = 48  # of an A whose rows are not contiguous, at a time
     VECTOR_ROWS = 512  # of a task of a matrix-vector product
     VECTOR_DEPTH = 1024
@@ -34,7 +36,7 @@ cdef struct Product:
     const Arithmetic* arithmetic
     int64_t batch, m, n, k
     int64_t a_batch, a_row, a_column, b_batch, b_row, b_column
-    bint bias, relu
+    bint bias, relu, swapped
     int64_t depth_step, row_parts, column_parts, batch_step
 
 cdef struct Job:
@@ -118,8 +120,8 @@ cdef void matrix_task(void* job, int64_t index, char* scratch) noexcept nogil:
         block.c = operands[2 + p.bias] + ((item * p.m + row) * p.n + column) * size
         block.bias = operands[2] + column * size if p.bias else NULL
         multiply_block(
-            p, &block, operands[0] + (item * p.a_batch + row * p.a_row) * size,
-            operands[1] + (item * p.b_batch + column * p.b_column) * size, scratch,
+            p, &block, operands[p.swapped] + (item * p.a_batch + row * p.a_row) * size,
+            operands[1 - p.swapped] + (item * p.b_batch + column * p.b_column) * size, scratch,
         )
 
 
@@ -155,13 +157,16 @@ cdef void vector_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef int64_t length = p.m * p.n, first = index // p.row_parts * p.batch_step, item, i
     cdef int64_t row = part_start(length, MAX_LANES, index % p.row_parts, p.row_parts)
     cdef int64_t rows = part_start(length, MAX_LANES, index % p.row_parts + 1, p.row_parts) - row
-    cdef Matrix a, b
+    cdef Matrix matrix, vector
     cdef float* sums
     for item in range(first, min(first + p.batch_step, p.batch)):
         sums = operands[2 + p.bias] + item * length + row
-        a = matrix_at(operands[0] + item * p.a_batch + (row * p.a_row if p.n == 1 else 0), p.a_row, p.a_column)
-        b = matrix_at(operands[1] + item * p.b_batch + (0 if p.n == 1 else row * p.b_column), p.b_column, p.b_row)
-        multiply_vector(sums, a if p.n == 1 else b, b if p.n == 1 else a, rows, p.k, scratch)
+        matrix = matrix_at(operands[p.swapped] + item * p.a_batch, p.a_row, p.a_column)
+        vector = matrix_at(operands[1 - p.swapped] + item * p.b_batch, p.b_column, p.b_row)
+        if p.n != 1:
+            matrix, vector = vector, matrix
+        matrix.data += row * matrix.row * 4
+        multiply_vector(sums, matrix, vector, rows, p.k, scratch)
         if p.bias:
             for i in range(rows):
                 sums[i] += operands[2][0 if p.n == 1 else row + i]
@@ -215,11 +220,14 @@ cdef double cut_vectors(Product* p, int64_t threads) noexcept:
     return cost
 
 
-def matmul(dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, relu=False):
+def matmul(
+    dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, relu=False,
+    swapped=False,
+):
     """Plan `out = relu(a @ b + bias)` over the operands a, b, bias (if any) and out, which is contiguous.
 
     The strides are those of the batch, the rows and the columns, in elements. The bits of the result depend neither
-    on them nor on the thread count.
+    on them nor on the thread count. With `swapped`, the operand b comes before a.
     """
     if min(batch, m, n, k) < 0:
         raise ValueError(f"A matrix product cannot have the sizes batch={batch}, m={m}, n={n}, k={k}.")
@@ -228,7 +236,7 @@ def matmul(dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_s
     p.arithmetic, p.batch, p.m, p.n, p.k, p.bias, p.relu = arithmetic_of(dtype), batch, m, n, k, bias, relu
     p.a_batch, p.a_row, p.a_column = a_strides
     p.b_batch, p.b_row, p.b_column = b_strides
-    p.depth_step, p.batch_step = even_step(k, MAX_DEPTH, 8), 1
+    p.swapped, p.depth_step, p.batch_step = swapped, even_step(k, MAX_DEPTH, 8), 1
     if batch == 0 or m == 0 or n == 0:
         return launch
     cdef double each = cut_vectors(p, thread_count()) if has_vector(p) else cut_matrices(p, thread_count())

@@ -3,7 +3,8 @@
 
 from libc.stdint cimport int64_t
 
-from gluonic._ext.kernels.gemm cimport Arithmetic, ceil_div
+from gluonic._ext.kernels.blocking cimport ceil_div
+from gluonic._ext.kernels.gemm cimport Arithmetic
 from gluonic._ext.team cimport Team, parallel_for
 
 cdef enum:
@@ -19,7 +20,9 @@ cdef struct PartialSums:
 cdef inline int64_t split_count(int64_t blocks, int64_t most, double split_ns, double cost) noexcept nogil:
     """Choose a power of two by the shape alone, given what the whole sum costs and what each split adds to that."""
     cdef int64_t splits = 1
-    while 2 * splits <= most and splits * blocks < 64 and cost > splits * split_ns * (64 if splits * blocks > 4 else 16):
+    while 2 * splits <= most and splits * blocks < 64:
+        if splits * split_ns > cost / (64 if splits * blocks > 4 else 16):  # the first few tasks are worth more
+            break
         splits *= 2
     return splits
 

@@ -8,8 +8,9 @@ shared through the workspace, and the other is made piece by piece in the cache 
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from gluonic._ext.kernels.blocking cimport ceil_div
 from gluonic._ext.kernels.gemm cimport (
-    MAX_LANES, TILE_ROWS, Arithmetic, Block, arithmetic_of, borrow_right, ceil_div, even_step, matrix_at, part_start,
+    MAX_LANES, TILE_ROWS, Arithmetic, Block, arithmetic_of, borrow_right, even_step, matrix_at, part_start,
     round_up,
 )
 from gluonic._ext.kernels.partial_sums cimport PartialSums, add_up, split_count
@@ -19,6 +20,10 @@ from gluonic._ext.team cimport Team, parallel_for
 import numpy as np
 
 from gluonic._ext import isa
+
+
+cdef extern from "simd/window.h" nogil:
+    unsigned inside_bits(int64_t start, int count, int64_t size)
 
 
 cdef extern from "simd/winograd.h" nogil:
@@ -53,7 +58,12 @@ cdef extern from "simd/winograd.h" nogil:
 
 
 cdef enum:
-    MAX_TILES = 132  # that are transformed together
+    CACHED_TILES = 36  # that one task transforms together, for its L2 cache
+    MAX_TILES = 132  # that are transformed together for all tasks
+    TILES_PER_TASK = 16  # of those
+    MAX_CHANNELS = 512  # for which CACHED_TILES fit the scratch memory
+    NARROW = 32  # the two sizes of a part of the channels
+    WIDE = 64
     FILTER_ROWS = 16  # that are rearranged together, in L1
     SHARED_WEIGHTS = 128 * 256  # the most filters whose transform goes to the workspace
     CHANNEL_UNIT = MAX_LANES  # parts of the channels begin at its multiples
@@ -64,8 +74,8 @@ cdef struct Axis:
 cdef struct Plan:
     Axis down, across
     int64_t tiles, channels, columns  # the last two of the source and of the target
-    bint backward, bias, relu
-    int64_t tile_parts, channel_parts, column_parts, splits, pf
+    bint flipped, bias, relu
+    int64_t tile_parts, channel_parts, column_parts, splits
 
 cdef struct Job:
     const Plan* plan
@@ -95,11 +105,6 @@ cdef inline Span tile_span(const Axis* axis, int64_t index) noexcept nogil:
     return Span(3 * index + min(index, fours), 3 + (index < fours))
 
 
-cdef inline unsigned inside_bits(const Axis* axis, int64_t start) noexcept nogil:
-    cdef int64_t first = min(max(axis.pad - start, 0), POINTS), end = min(axis.inputs + axis.pad - start, POINTS)
-    return (1 << max(end, first)) - (1 << first)
-
-
 cdef void list_tiles(Tiles* tiles, const Plan* p, int64_t part) noexcept nogil:
     cdef int64_t first = part_start(p.tiles, TILE_ROWS, part, p.tile_parts), i
     cdef int64_t x = first % p.across.tiles, y = first // p.across.tiles % p.down.tiles
@@ -114,7 +119,8 @@ cdef void list_tiles(Tiles* tiles, const Plan* p, int64_t part) noexcept nogil:
         tile.input = (image * p.down.inputs + down.start - p.down.pad) * p.across.inputs + across.start - p.across.pad
         tile.output = (image * p.down.outputs + down.start) * p.across.outputs + across.start
         tile.input, tile.output = tile.input * p.channels, tile.output * p.columns
-        tile.inside_down, tile.inside_across = inside_bits(&p.down, down.start), inside_bits(&p.across, across.start)
+        tile.inside_down = inside_bits(down.start - p.down.pad, POINTS, p.down.inputs)
+        tile.inside_across = inside_bits(across.start - p.across.pad, POINTS, p.across.inputs)
         tile.kind = 2 * (down.size == 4) + (across.size == 4)
         for kind in range(4):
             tile.rows[kind] = tiles.rows[kind]
@@ -159,7 +165,7 @@ cdef void transform_weights(
         memset(filters, 0, FILTER_ROWS * TAPS * to.row * 4)
     for piece in range(ceil_div(channels.size, FILTER_ROWS)):
         first, rows = channels.start + piece * FILTER_ROWS, min(channels.size - piece * FILTER_ROWS, FILTER_ROWS)
-        if p.backward:
+        if p.flipped:
             for row in range(rows):
                 arithmetic.copy(
                     <char*>(filters + row * TAPS * to.row), to.row,
@@ -172,7 +178,7 @@ cdef void transform_weights(
                 matrix_at(weights + (columns.start * p.channels + first) * TAPS, 1, p.channels * TAPS), rows * TAPS,
                 columns.size,
             )
-        kernels.transform_weights(to, filters, rows, columns.size, p.backward)
+        kernels.transform_weights(to, filters, rows, columns.size, p.flipped)
         to.data += rows * to.row
 
 
@@ -181,7 +187,7 @@ cdef void expect_tiles(Upcoming* upcoming, const Plan* p, bint target, const cha
     cdef int64_t height = p.down.outputs if target else p.down.inputs, tile_row, row, side
     cdef int64_t[2] bounds
     cdef int64_t row_bytes = 4 * (p.across.outputs * p.columns if target else p.across.inputs * p.channels)
-    if part == p.tile_parts or p.across.tiles * p.tile_parts > p.tiles or p.pf & (1 + target) == 0:
+    if part == p.tile_parts or p.across.tiles * p.tile_parts > p.tiles:
         return
     for side in range(2):
         tile_row = (part_start(p.tiles, TILE_ROWS, part + side, p.tile_parts) - side) // p.across.tiles
@@ -276,7 +282,8 @@ cdef void tiles_task(void* job, int64_t index, char* scratch) noexcept nogil:
             expect_tiles(&upcoming, p, True, operands[2 + p.bias], index)
         if part == p.column_parts - 1:
             expect_tiles(&upcoming, p, False, operands[0], index + 1)
-        block, products = block_of(p.channels, columns.size, False), planes_at(end_of(inputs), tiles.count, columns.size)
+        block = block_of(p.channels, columns.size, False)
+        products = planes_at(end_of(inputs), tiles.count, columns.size)
         multiply_planes(products, inputs, shared_weights(p, operands[3 + p.bias], part), &tiles, &block, &upcoming)
         restore_outputs(<Job*>job, products, &tiles, columns)
 
@@ -301,10 +308,11 @@ cdef void share_inputs_task(void* job, int64_t index, char* scratch) noexcept no
     cdef char** operands = (<Job*>job).operands
     cdef const Tiles* tiles = <const Tiles*>(<Job*>job).tiles
     cdef Span channels = depth_span(p, index % p.channel_parts)
-    cdef int64_t first = index // p.channel_parts * 16
+    cdef int64_t first = index // p.channel_parts * TILES_PER_TASK
     kernels.transform_inputs(
         shared_inputs(p, operands[3 + p.bias], tiles.count, index % p.channel_parts),
-        source_at(p, operands[0], channels.start), &tiles.items[first], min(tiles.count - first, 16), channels.size,
+        source_at(p, operands[0], channels.start), &tiles.items[first],
+        min(tiles.count - first, TILES_PER_TASK), channels.size,
     )
 
 
@@ -313,7 +321,7 @@ cdef void columns_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef char** operands = (<Job*>job).operands
     cdef const Tiles* tiles = <const Tiles*>(<Job*>job).tiles
     cdef Span columns = column_span(p, index), channels
-    cdef Planes products = planes_at(scratch, tiles.count, columns.size), weights
+    cdef Planes products = planes_at(scratch, tiles.count, columns.size), inputs, weights
     cdef Block block
     cdef int64_t part
     for part in range(p.channel_parts):
@@ -321,7 +329,8 @@ cdef void columns_task(void* job, int64_t index, char* scratch) noexcept nogil:
         block = block_of(channels.size, columns.size, part > 0)
         weights = planes_at(end_of(products), channels.size, columns.size)
         transform_weights(p, weights, <float*>operands[1], channels, columns, end_of(weights))
-        multiply_planes(products, shared_inputs(p, operands[3 + p.bias], tiles.count, part), weights, tiles, &block, &NOTHING)
+        inputs = shared_inputs(p, operands[3 + p.bias], tiles.count, part)
+        multiply_planes(products, inputs, weights, tiles, &block, &NOTHING)
     restore_outputs(<Job*>job, products, tiles, columns)
 
 
@@ -331,7 +340,7 @@ cdef int run_sharing_inputs(const void* params, char** operands, Team* team) noe
     cdef int64_t part
     for part in range(job.plan.tile_parts):
         list_tiles(&tiles, job.plan, part)
-        parallel_for(team, job.plan.channel_parts * ceil_div(tiles.count, 16), share_inputs_task, &job)
+        parallel_for(team, job.plan.channel_parts * ceil_div(tiles.count, TILES_PER_TASK), share_inputs_task, &job)
         parallel_for(team, job.plan.column_parts, columns_task, &job)
     return 0
 
@@ -403,35 +412,28 @@ cdef int run_weight_gradient(const void* params, char** operands, Team* team) no
     return 0
 
 
-def suits(dtype, shape, bint backward):
-    """Whether the method applies and pays. `backward` asks about the data gradient, whose tiles cover the input."""
-    _, height, width = shape.in_size if backward else shape.out_size
+def suits(shape):
+    """Whether the method applies to a float32 convolution of planes with dense 3x3 filters, and pays."""
+    _, height, width = shape.out_size
     return (
-        dtype == np.float32
-        and shape.kernel == (1, 3, 3)
-        and shape.stride == shape.dilation == (1, 1, 1)
-        and shape.groups == shape.in_size[0] == shape.out_size[0] == 1
-        and shape.pad[0] == 0
+        shape.stride == (1, 1, 1)
+        and shape.groups == 1
         and min(shape.in_channels, shape.out_channels) >= CHANNEL_UNIT
         and {height, width}.isdisjoint((1, 2, 5))  # no sum of threes and fours
         and shape.batch * height * width >= 36
     )
 
 
-cdef Launch new_plan(Kernel kernel, shape, bint backward):
-    """Describe the convolution. Its data gradient is a convolution too, with the filters flipped."""
+cdef Launch new_plan(Kernel kernel, shape):
     cdef Launch launch = new_launch(kernel, sizeof(Plan), 0)
     cdef Plan* p = <Plan*>launch.params
-    source, target, pad = shape.in_size, shape.out_size, shape.pad
-    p.backward, p.channels, p.columns = backward, shape.in_channels, shape.out_channels
-    if backward:
-        source, target, pad, p.channels, p.columns = target, source, (0, 2 - pad[1], 2 - pad[2]), p.columns, p.channels
-    p.down = Axis(source[1], target[1], pad[1], ceil_div(target[1], 4))
-    p.across = Axis(source[2], target[2], pad[2], ceil_div(target[2], 4))
-    p.pf = 3
+    p.channels, p.columns = shape.in_channels, shape.out_channels
+    p.down = Axis(shape.in_size[1], shape.out_size[1], shape.pad[1], ceil_div(shape.out_size[1], 4))
+    p.across = Axis(shape.in_size[2], shape.out_size[2], shape.pad[2], ceil_div(shape.out_size[2], 4))
     p.tiles = shape.batch * p.down.tiles * p.across.tiles
-    cdef double products = <double>p.tiles * p.channels * p.columns * PLANES / 6
-    launch.cost = (products + 30.0 * p.tiles * (p.channels + p.columns) + 40 * p.channels * p.columns) / arithmetic.lanes
+    cdef double products = 5.5 * p.tiles * p.channels * p.columns
+    cdef double transforms = 40.0 * p.tiles * (p.channels + p.columns)
+    launch.cost = (products + transforms + 40.0 * p.channels * p.columns) / arithmetic.lanes
     return launch
 
 
@@ -443,39 +445,31 @@ cdef inline int64_t tile_parts_of(const Plan* p, int64_t most) noexcept:
     return ceil_div(ceil_div(p.tiles, TILE_ROWS), most // TILE_ROWS)
 
 
-cdef Launch plan_convolution(shape, bint backward, bint bias, bint relu):
-    cdef Launch launch = new_plan(run_sharing_weights, shape, backward)
+def convolve(shape, *, bint flipped, bint bias, bint relu):
+    cdef Launch launch = new_plan(run_sharing_weights, shape)
     cdef Plan* p = <Plan*>launch.params
     cdef Planes last
-    p.bias, p.relu = bias, relu
-    if p.tiles > p.columns and p.channels * p.columns <= SHARED_WEIGHTS and p.channels <= 512:
-        p.tile_parts = tile_parts_of(p, 36)
-        p.channel_parts, p.column_parts = parts_of(p.channels, 32), parts_of(p.columns, 64)
+    p.flipped, p.bias, p.relu = flipped, bias, relu
+    if p.tiles > p.columns and p.channels * p.columns <= SHARED_WEIGHTS and p.channels <= MAX_CHANNELS:
+        p.tile_parts = tile_parts_of(p, CACHED_TILES)
+        p.channel_parts, p.column_parts = parts_of(p.channels, NARROW), parts_of(p.columns, WIDE)
         last = shared_weights(p, NULL, 0)
         launch.workspace = p.column_parts * PLANES * last.plane * 4
     else:
         launch.kernel = run_sharing_inputs
         p.tile_parts = tile_parts_of(p, MAX_TILES)
-        p.channel_parts, p.column_parts = parts_of(p.channels, 64), parts_of(p.columns, 32)
+        p.channel_parts, p.column_parts = parts_of(p.channels, WIDE), parts_of(p.columns, NARROW)
         last = shared_inputs(p, NULL, min(p.tiles, round_up(ceil_div(p.tiles, p.tile_parts), TILE_ROWS)), 0)
         launch.workspace = p.channel_parts * PLANES * last.plane * 4
     return launch
 
 
-def forward(shape, *, bias, relu):
-    return plan_convolution(shape, False, bias, relu)
-
-
-def data_gradient(shape):
-    return plan_convolution(shape, True, False, False)
-
-
 def weight_gradient(shape):
-    cdef Launch launch = new_plan(run_weight_gradient, shape, False)
+    cdef Launch launch = new_plan(run_weight_gradient, shape)
     cdef Plan* p = <Plan*>launch.params
     cdef int64_t weights = p.channels * p.columns * TAPS
-    p.tile_parts = tile_parts_of(p, 36)
-    p.channel_parts, p.column_parts = parts_of(p.channels, 64), parts_of(p.columns, 64)
+    p.tile_parts = tile_parts_of(p, CACHED_TILES)
+    p.channel_parts, p.column_parts = parts_of(p.channels, WIDE), parts_of(p.columns, WIDE)
     p.splits = split_count(p.channel_parts * p.column_parts, p.tile_parts, 1000 + 0.8 * weights, launch.cost)
     if p.splits > 1:
         launch.workspace = p.splits * weights * 4

@@ -7,6 +7,7 @@
 #define VECTORS (REGISTERS / 8)
 #define WIDTH (VECTORS * LANES)
 #define CACHE_LINE 64
+#define CACHED_ELEMENTS (64 << 10) /* a smaller block of A is likely to be in L2 already */
 
 typedef enum { STRIDED, GATHERED, DEPTHWISE } Mode; /* how A is addressed */
 
@@ -16,48 +17,53 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
     const int gathered = mode != STRIDED;
     const float *a[TILE_ROWS], *panel = (const float *)block->b + column / WIDTH * block->b_panel;
     float *c[TILE_ROWS];
-    UNROLLED for (int r = 0; r < rows; r++) {
+    EACH(r, rows) {
         a[r] = (const float *)block->a + (gathered ? block->row_offsets[row + r] : (row + r) * block->a_row);
         c[r] = (float *)block->c + (gathered ? block->c_offsets[row + r] : (row + r) * block->c_row);
     }
     const int64_t a_step = block->a_step, b_step = block->b_step, depth = block->depth;
     const int64_t *step_offsets = block->step_offsets;
+    const int fetches_a = a_step == 1 && block->rows * depth > CACHED_ELEMENTS;
 
     for (; column < end; column += WIDTH, panel += block->b_panel) {
         Vector sums[TILE_ROWS][VECTORS];
-        UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) {
+        EACH(r, rows) {
+            EACH(v, vectors) {
                 sums[r][v] = (Vector){0};
                 if (v * sizeof(Vector) % CACHE_LINE == 0) __builtin_prefetch(c[r] + column + v * LANES, 1);
             }
         }
+        if (mode == STRIDED && fetches_a && column < depth) /* each tile asks for its share of the next strip */
+            EACH(r, rows) EACH(v, vectors) {
+                if (v * sizeof(Vector) % CACHE_LINE == 0)
+                    __builtin_prefetch(a[r] + TILE_ROWS * block->a_row + column + v * LANES, 0, 2);
+            }
         const float *b = panel;
         int64_t offset = 0;
         _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; k++, b += b_step, offset += a_step) {
             Vector right[VECTORS];
-            UNROLLED for (int v = 0; v < vectors; v++) right[v] = load(b + v * LANES);
+            EACH(v, vectors) right[v] = load(b + v * LANES);
             if (gathered) offset = step_offsets[k] + (mode == DEPTHWISE ? column : 0);
-            UNROLLED for (int r = 0; r < rows; r++) {
-                UNROLLED for (int v = 0; v < vectors; v++) {
+            EACH(r, rows) {
+                EACH(v, vectors) {
                     Vector left = mode == DEPTHWISE ? load(a[r] + offset + v * LANES) : splat(a[r][offset]);
                     sums[r][v] = multiply_add(left, right[v], sums[r][v]);
                 }
+#if defined(ISA_NEON)
+                __asm__ volatile(""); /* or GCC hoists every row's load, and spills sums to make room */
+#endif
             }
         }
 
         const int64_t last = end - column - (vectors - 1) * LANES; /* only the last vector can be short */
-#define FOR_EACH_SUM(statement)                                         \
-    UNROLLED for (int r = 0; r < rows; r++) {                           \
-        UNROLLED for (int v = 0; v < vectors; v++) {                    \
-            const int64_t j = column + v * LANES;                       \
-            const int64_t count = v == vectors - 1 ? last : LANES;      \
-            (void)j, (void)count;                                       \
-            statement;                                                  \
-        }                                                               \
+#define FOR_EACH_SUM(statement)                                                        \
+    EACH(r, rows) EACH(v, vectors) {                                                   \
+        const int64_t j = column + v * LANES, count = v == vectors - 1 ? last : LANES; \
+        statement;                                                                     \
     }
         if (block->accumulate) FOR_EACH_SUM(sums[r][v] += load_first(c[r] + j, count))
         if (block->bias) FOR_EACH_SUM(sums[r][v] += load_first((const float *)block->bias + j, count))
-        if (block->relu) FOR_EACH_SUM(sums[r][v] = rectify(sums[r][v]))
+        if (block->relu) EACH(r, rows) EACH(v, vectors) sums[r][v] = rectify(sums[r][v]);
         FOR_EACH_SUM(store_first(c[r] + j, sums[r][v], count))
     }
 }
@@ -79,13 +85,15 @@ typedef void (*Strip)(const Block *block, int64_t row, int64_t column, int64_t e
 FOR_EACH_TILE(DEFINE_STRIPS)
 static const Strip STRIPS[TILE_ROWS][VECTORS][3] = {FOR_EACH_TILE(LIST_STRIPS)};
 
+/* The height of the next strip, by the rows left. Under four rows, too few sums hide the latency of an FMA. */
+static const int LAST_STRIPS[3 * TILE_ROWS + 1] = {0, 1, 2, 3, 4, 5, 6, 4, 4, 5, 6, 6, 6, 5, 6, 6, 6, 6, 6};
+
 static void multiply(const Block *block) {
     const Mode mode = block->depthwise ? DEPTHWISE : block->row_offsets ? GATHERED : STRIDED;
     const int64_t whole = block->columns / WIDTH * WIDTH, edge = (block->columns - whole + LANES - 1) / LANES;
     for (int64_t row = 0, rows, fetched = 0; row < block->rows; row += rows) {
-        /* Under four rows there are too few sums to hide the latency of an FMA, so the last strips share the rest. */
         const int64_t left = block->rows - row;
-        rows = left <= TILE_ROWS ? left : left < 12 ? (left + 1) / 2 : left < 16 && left > 12 ? 5 : TILE_ROWS;
+        rows = left > 3 * TILE_ROWS ? TILE_ROWS : LAST_STRIPS[left];
         for (; fetched * block->rows < block->upcoming_bytes * (row + rows); fetched += CACHE_LINE)
             __builtin_prefetch(block->upcoming + fetched, 0, 2);
         if (whole) STRIPS[rows - 1][VECTORS - 1][mode](block, row, 0, whole);
@@ -98,7 +106,7 @@ static void multiply(const Block *block) {
 #define TURNED 8
 INLINE void transpose_tile(float *to, int64_t to_row, const float *from, int64_t from_row) {
     __m256 rows[4]; /* loading halves does the only step that crosses them */
-    UNROLLED for (int j = 0; j < 4; j++) {
+    EACH(j, 4) {
         __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(from + j * from_row));
         rows[j] = _mm256_insertf128_ps(low, _mm_loadu_ps(from + (j + 4) * from_row), 1);
     }
@@ -119,7 +127,7 @@ typedef float Quad __attribute__((vector_size(16), aligned(4)));
 #endif
 INLINE void transpose_tile(float *to, int64_t to_row, const float *from, int64_t from_row) {
     Quad rows[4];
-    UNROLLED for (int j = 0; j < 4; j++) rows[j] = *(const Quad *)(from + j * from_row);
+    EACH(j, 4) rows[j] = *(const Quad *)(from + j * from_row);
     Quad low02 = SHUFFLE(rows[0], rows[2], 0, 4, 1, 5), high02 = SHUFFLE(rows[0], rows[2], 2, 6, 3, 7);
     Quad low13 = SHUFFLE(rows[1], rows[3], 0, 4, 1, 5), high13 = SHUFFLE(rows[1], rows[3], 2, 6, 3, 7);
     *(Quad *)to = SHUFFLE(low02, low13, 0, 4, 1, 5);
@@ -145,6 +153,9 @@ static void copy(char *to_bytes, int64_t to_row, Matrix from, int64_t rows, int6
             const int64_t j = smaller(column, columns - TURNED);
             for (int64_t row = 0; row < rows; row += 4) {
                 const int64_t i = smaller(row, rows - 4);
+                /* Four tiles use up a cache line of each source row, so each asks for a quarter of the next rows. */
+                EACH(r, TURNED / 4)
+                    __builtin_prefetch(data + (j + TURNED + row / 4 % 4 + 4 * r) * from.column + row / 16 * 16);
                 transpose_tile(to + i * to_row + j, to_row, data + j * from.column + i, from.column);
             }
         }
@@ -162,7 +173,10 @@ static void pack(char *to_bytes, Matrix from, int64_t rows, int64_t columns) {
             float *packed = to + i * WIDTH;
             int64_t j = 0;
             for (; j + WIDTH <= columns; j += WIDTH, packed += rows * WIDTH) {
-                UNROLLED for (int v = 0; v < WIDTH; v += LANES) store(packed + v, load(source + j + v));
+                UNROLLED for (int v = 0; v < WIDTH; v += LANES) {
+                    if (v * sizeof(float) % CACHE_LINE == 0) __builtin_prefetch(source + 4 * from.row + j + v);
+                    store(packed + v, load(source + j + v));
+                }
             }
             for (; j < columns; j += LANES, packed += LANES) store(packed, load_first(source + j, columns - j));
         }
@@ -190,12 +204,12 @@ INLINE void dot_rows(float *sums, const float *matrix, int64_t stride, const flo
     Vector partials[8] = {0};
     for (int64_t k = 0; k < depth; k += LANES) {
         const Vector factor = load_first(vector + k, depth - k);
-        UNROLLED for (int r = 0; r < rows; r++)
+        EACH(r, rows)
             partials[r] = multiply_add(load_first(matrix + r * stride + k, depth - k), factor, partials[r]);
     }
-    UNROLLED for (int r = 0; r < rows; r++) {
+    EACH(r, rows) {
         float total = 0;
-        UNROLLED for (int lane = 0; lane < LANES; lane++) total += partials[r][lane];
+        EACH(lane, LANES) total += partials[r][lane];
         sums[r] += total;
     }
 }
@@ -204,10 +218,10 @@ INLINE void dot_rows(float *sums, const float *matrix, int64_t stride, const flo
 INLINE void add_columns(float *partials, const float *matrix, int64_t stride, const float *vector, int64_t rows,
                         const int terms) {
     Vector factors[4];
-    UNROLLED for (int t = 0; t < terms; t++) factors[t] = splat(vector[t * LANES]);
+    EACH(t, terms) factors[t] = splat(vector[t * LANES]);
     for (int64_t i = 0; i < rows; i += LANES) {
         Vector partial = load(partials + i);
-        UNROLLED for (int t = 0; t < terms; t++)
+        EACH(t, terms)
             partial = multiply_add(load_first(matrix + t * LANES * stride + i, rows - i), factors[t], partial);
         store(partials + i, partial);
     }

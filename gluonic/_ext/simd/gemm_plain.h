@@ -17,9 +17,9 @@ static void PLAIN(multiply)(const Block *block) {
                 int64_t offset = block->step_offsets ? block->step_offsets[k] : k * block->a_step;
                 const Row right = *(const Row *)(b + k * block->b_step);
                 if (block->depthwise)
-                    for (int r = 0; r < ROWS; r++) sums[r] += *(const Row *)(a[r] + offset + column) * right;
+                    EACH(r, ROWS) sums[r] += *(const Row *)(a[r] + offset + column) * right;
                 else
-                    for (int r = 0; r < ROWS; r++) sums[r] += a[r][offset] * right;
+                    EACH(r, ROWS) sums[r] += a[r][offset] * right;
             }
             Element tile[ROWS][PLAIN_WIDTH];
             for (int r = 0; r < ROWS; r++) *(Row *)tile[r] = sums[r];

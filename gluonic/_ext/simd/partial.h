@@ -1,9 +1,14 @@
-/* Loads and stores of the first `count` lanes of a vector, which touch no memory beyond them. A count above LANES
- * means all of them. Lanes that are not loaded are zero. */
+/* What the register tiles of products and convolutions are written with. */
 #pragma once
+#include "loop_hints.h"
 #include "vector.h"
 
-#define UNROLLED _Pragma("GCC unroll 16")
+/* A loop to unroll completely. Given a factor instead, Clang unrolls before inlining has made the count constant. */
+#if defined(__clang__)
+#define EACH(index, count) _Pragma("clang loop unroll(full)") for (int index = 0; index < (count); index++)
+#else
+#define EACH(index, count) UNROLLED for (int index = 0; index < (count); index++)
+#endif
 
 INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -11,6 +16,7 @@ INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE __m256i first_lanes(int64_t count) { return (__m256i)((Mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count); }
 #endif
 
+/* Load or store the first `count` lanes, or all if it is more, touching nothing beyond. Other lanes load as zero. */
 INLINE Vector load_first(const float *from, int64_t count) {
     if (__builtin_expect(count >= LANES, 1)) return load(from);
 #if defined(ISA_AVX512)

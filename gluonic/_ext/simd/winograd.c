@@ -78,8 +78,6 @@ INLINE void restore_weight(Vector *v) {
 
 /* Two dimensions: each function transforms the rows into `half`, and then the columns of that. */
 
-#define EACH(index, count) UNROLLED for (int index = 0; index < (count); index++)
-
 /* Where a tile's rows begin in the first plane, for each kind of plane. */
 #define FIND_ROWS(rows, planes, tile) \
     float *rows[4];                   \
