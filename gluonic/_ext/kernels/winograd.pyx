@@ -10,8 +10,7 @@ from libc.string cimport memset
 
 from gluonic._ext.kernels.blocking cimport ceil_div
 from gluonic._ext.kernels.gemm cimport (
-    MAX_LANES, TILE_ROWS, Arithmetic, Block, arithmetic_of, borrow_right, even_step, matrix_at, part_start,
-    round_up,
+    MAX_LANES, TILE_ROWS, Arithmetic, Block, arithmetic_of, borrow_right, matrix_at, part_start, round_up,
 )
 from gluonic._ext.kernels.partial_sums cimport PartialSums, add_up, split_count
 from gluonic._ext.launch cimport Kernel, Launch, new_launch
