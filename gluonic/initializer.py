@@ -6,6 +6,7 @@ import json
 import logging
 import math
 import re
+import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -62,6 +63,8 @@ class InitDesc(str):
 class Initializer:
     """The base of initializers. A subclass defines `_init_weight(name, array)`, which writes into the array."""
 
+    # Defaults for a subclass whose constructor does not call this one.
+    _kwargs: Mapping[str, Any] = types.MappingProxyType({})
     _verbose = False
     _print_func: Callable[[NDArray], str] | None = None
 
@@ -76,7 +79,7 @@ class Initializer:
 
     def dumps(self) -> str:
         """Return the JSON from which `create` builds an equal initializer."""
-        return json.dumps([type(self).__name__.lower(), self._kwargs], default=_as_json)
+        return json.dumps([type(self).__name__.lower(), dict(self._kwargs)], default=_as_json)
 
     def __call__(self, desc: str, arr: NDArray) -> None:
         """Fill `arr` as its name suggests: weights by this initializer's rule, biases with zeros, and so on."""
@@ -99,7 +102,7 @@ class Initializer:
         return hash(type(self))
 
     def __repr__(self) -> str:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in getattr(self, "_kwargs", {}).items())
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._kwargs.items())
         return f"{type(self).__name__}({arguments})"
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
@@ -122,7 +125,11 @@ class Initializer:
 
 
 def _as_json(value: Any) -> Any:
-    return (value.asnumpy() if isinstance(value, NDArray) else np.asarray(value, float)).tolist()
+    if isinstance(value, NDArray):
+        value = value.asnumpy()
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"An initializer with the argument {value!r} cannot be written as JSON.")
+    return value.astype(float).tolist()
 
 
 def _root_mean_square(array: NDArray) -> str:

@@ -122,7 +122,8 @@ def _as_list(arrays: Any) -> Any:
 
 def _to_host(array: Any) -> _Host:
     host = array.asnumpy() if isinstance(array, NDArray) else numpy.asarray(array)
-    return host.astype(numpy.float64)  # half-precision sums overflow, and unsigned differences wrap
+    # Sums of halves overflow, and differences of unsigned integers wrap.
+    return host if host.dtype == numpy.float32 else host.astype(numpy.float64, copy=False)
 
 
 def _chosen(arrays: Mapping[str, Any], names: _Names) -> Mapping[str, Any]:
@@ -276,12 +277,14 @@ class Loss(EvalMetric):
 class _RegressionError(EvalMetric):
     """A mean error. Every batch counts the same, whatever its size."""
 
+    _default_name: str
+
     def __init__(self, name: str | None = None, output_names: _Names = None, label_names: _Names = None) -> None:
         super().__init__(name or self._default_name, output_names, label_names)
 
-    _default_name: str
-
     def _errors(self, label: _Host, pred: _Host) -> _Host:
+        if label.size == len(pred):  # one label may serve all of a sample's outputs
+            return pred.reshape(len(pred), -1) - label.reshape(-1, 1)
         self._require_one_label_each(label, pred, pred.size)
         return pred - label.reshape(pred.shape)
 

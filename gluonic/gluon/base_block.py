@@ -142,16 +142,15 @@ class Block:
 
         `select` is a regular expression for the start of the keys. If it matches none, the other kind of key is tried.
         """
-        for block in self._blocks():
+        for block in self._walk_blocks():
             block._warn_of_hidden_children()
         shown, other = self._parameters_by_both_keys()
         if select is not None:
             matches = re.compile(select).match
-            chosen = {parameter for key, parameter in shown.items() if matches(key)}
-            chosen = chosen or {parameter for key, parameter in other.items() if matches(key)}
-            by_key = any(map(matches, shown))
-            shown = {key: value for key, value in shown.items() if (matches(key) if by_key else value in chosen)}
-            other = {key: value for key, value in other.items() if value in chosen}
+            if any(map(matches, shown)):
+                shown, other = _select(shown, other, matches)
+            else:
+                other, shown = _select(other, shown, matches)
         collected = ParameterDict(self._params.prefix)
         collected.update(shown)
         collected._aliases = other
@@ -201,7 +200,7 @@ class Block:
             return self
         if not isinstance(shared, Mapping):
             raise ValueError(f"share_parameters takes a dict such as collect_params(), not a {type(shared).__name__}.")
-        used = self._share(shared, "")
+        used = self._share_by_path(shared, "")
         if unused := [key for key, parameter in shared.items() if parameter not in used]:
             warnings.warn(f"{type(self).__name__} has no place for the shared parameters {unused}.", stacklevel=2)
         return self
@@ -246,7 +245,7 @@ class Block:
         """
         is_wrapped = isinstance(param_dict.get("params", None), Mapping)
         by_path = self._collect_params_with_prefix()
-        by_name = {parameter._unique_name: parameter for parameter in self._all_parameters()}
+        by_name = self._parameters_by_name(by_path)
         _storage.load_arrays(
             param_dict["params"] if is_wrapped else param_dict,
             lambda key: by_path.get(key) or by_name.get(self._params.prefix + key) or by_name.get(key),
@@ -261,7 +260,9 @@ class Block:
 
     def save_params(self, filename: FilePath) -> None:
         """Save the parameters under their names less this block's prefix, as MXNet did before `save_parameters`."""
-        self._parameters_by_name().save(filename, strip_prefix=self._params.prefix)
+        by_name = self._parameters_by_name(self._collect_params_with_prefix())
+        prefix = self._params.prefix
+        self._save_arrays(filename, {name.removeprefix(prefix): each._reduce() for name, each in by_name.items()})
 
     load_params = load_parameters
 
@@ -313,16 +314,16 @@ class Block:
             self._reg_params.pop(attribute, None)
         self._clear_cached_op()
 
-    def _blocks(self) -> Iterator[Block]:
+    def _walk_blocks(self) -> Iterator[Block]:
         yield self
         for child in self._children.values():
-            yield from child._blocks()
+            yield from child._walk_blocks()
 
     def _own_parameters(self) -> list[Parameter]:
         return list(dict.fromkeys([*self._params.values(), *self._reg_params.values()]))
 
     def _all_parameters(self) -> list[Parameter]:
-        return [parameter for block in self._blocks() for parameter in block._own_parameters()]
+        return [parameter for block in self._walk_blocks() for parameter in block._own_parameters()]
 
     def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
         """Return the parameters by attribute path. Libraries override this to choose the keys of their files."""
@@ -332,29 +333,35 @@ class Block:
             found |= child._collect_params_with_prefix(start + key)
         return found
 
-    def _parameters_by_name(self) -> ParameterDict:
-        by_name = ParameterDict()
-        for parameter in self._all_parameters():
-            by_name.update({parameter._unique_name: parameter})
+    def _parameters_by_name(self, by_path: Mapping[str, Parameter]) -> dict[str, Parameter]:
+        """A parameter whose name is taken, as in a deep copy of its sibling, goes by its attribute path."""
+        paths = {parameter: path for path, parameter in by_path.items()}
+        by_name: dict[str, Parameter] = {}
+        for parameter in dict.fromkeys(self._all_parameters()):
+            name = parameter._unique_name
+            key = paths.get(parameter, name) if name in by_name else name
+            if key in by_name:
+                raise ValueError(f"Two parameters are named '{name}': give their blocks different prefixes.")
+            by_name[key] = parameter
         return by_name
 
-    def _parameters_by_both_keys(self) -> tuple[Mapping[str, Parameter], Mapping[str, Parameter]]:
+    def _parameters_by_both_keys(self) -> tuple[dict[str, Parameter], dict[str, Parameter]]:
         """Return the parameters under the keys that the API level shows, and under those of the other level."""
         by_path = self._collect_params_with_prefix()
+        by_name = self._parameters_by_name(by_path)
         if api_level() == 1:
-            return self._parameters_by_name(), by_path
-        by_name = {parameter._unique_name: parameter for parameter in self._all_parameters()}
+            return by_name, by_path
         with_path = set(by_path.values())
         return by_path | {name: each for name, each in by_name.items() if each not in with_path}, by_name
 
-    def _share(self, shared: Mapping[str, Parameter], path: str) -> set[Parameter]:
+    def _share_by_path(self, shared: Mapping[str, Parameter], path: str) -> set[Parameter]:
         used = set()
         for attribute in list(self._reg_params):
             if path + attribute in shared:
                 used.add(shared[path + attribute])
                 setattr(self, attribute, shared[path + attribute])
         for key, child in self._children.items():
-            used |= child._share(shared, f"{path}{key}.")
+            used |= child._share_by_path(shared, f"{path}{key}.")
         self._clear_cached_op()
         return used
 
@@ -375,3 +382,12 @@ class Block:
                     "left out. Put them in an nn.Sequential, or pass each to register_child().",
                     stacklevel=3,
                 )
+
+
+def _select(
+    parameters: dict[str, Parameter], twins: dict[str, Parameter], matches: Callable[[str], object]
+) -> tuple[dict[str, Parameter], dict[str, Parameter]]:
+    """Keep the parameters whose keys match, and the same ones in `twins`, which has them under other keys."""
+    kept = {key: parameter for key, parameter in parameters.items() if matches(key)}
+    chosen = set(kept.values())
+    return kept, {key: parameter for key, parameter in twins.items() if parameter in chosen}

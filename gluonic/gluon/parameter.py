@@ -303,7 +303,8 @@ class Parameter:
     def _init_attribute(self) -> str | None:
         """The initializer, as a graph's `__init__` attribute."""
         if isinstance(self.init, initializer.Initializer):
-            return self.init.dumps()
+            with contextlib.suppress(TypeError):  # one that JSON cannot hold must not keep the block from running
+                return self.init.dumps()
         return self.init if isinstance(self.init, str) else None
 
     def _shape_is_known(self) -> bool:

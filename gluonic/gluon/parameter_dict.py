@@ -50,7 +50,7 @@ class ParameterDict(dict[str, Parameter]):
         """MXNet's class wrapped a dict, which libraries edit."""
         return self
 
-    def get(self, name: str, *default: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def get(self, name: str, *default: Any, **kwargs: Any) -> Any:
         """Return the parameter `prefix + name`, creating it from `kwargs` if neither this nor the shared dict has it.
 
         Given a default, or under API 2 no keywords, this is `dict.get`, which creates nothing.
@@ -77,9 +77,9 @@ class ParameterDict(dict[str, Parameter]):
         return constant
 
     def update(self, other: Mapping[str, Parameter]) -> None:  # type: ignore[override]
-        """Add the parameters of another dict. Two parameters cannot have one name."""
+        """Add the parameters of another dict. A name that is taken is an error, but under API 2 is taken over."""
         for name, parameter in other.items():
-            if super().get(name, parameter) is not parameter:
+            if super().get(name, parameter) is not parameter and api_level() == 1:
                 raise _MismatchError(f"Two parameters are named '{name}': give their blocks different prefixes.")
         for name, parameter in other.items():
             parameter._has_owner = True

@@ -47,6 +47,10 @@ class Trainer:
         self._scale = optimizer.rescale_grad
         self._updaters = [Updater(optimizer)]  # one for each device
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._optimizer.param_dict = dict(enumerate(self._params))  # a copied optimizer leaves its parameters behind
+
     @property
     def optimizer(self) -> Optimizer:
         return self._optimizer
@@ -64,7 +68,7 @@ class Trainer:
         A gradient that `backward` has not written since the last step is stale, and usually a sign of a bug. It raises
         UserWarning, unless `ignore_stale_grad` says to leave that parameter alone.
         """
-        self._optimizer.rescale_grad = self._scale / batch_size
+        self._rescale_for(batch_size)
         self._allreduce_grads()
         self._update(ignore_stale_grad)
 
@@ -74,8 +78,13 @@ class Trainer:
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """Do the second half of `step`, after `allreduce_grads` and whatever is to be done to the gradients."""
-        self._optimizer.rescale_grad = self._scale / batch_size
+        self._rescale_for(batch_size)
         self._update(ignore_stale_grad)
+
+    def _rescale_for(self, batch_size: float) -> None:
+        if not batch_size:
+            raise ValueError("Trainer: batch_size is 0, and the gradients are divided by it. Skip an empty batch.")
+        self._optimizer.rescale_grad = self._scale / batch_size
 
     def _allreduce_grads(self) -> None:
         for parameter in self._params:

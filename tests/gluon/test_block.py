@@ -142,6 +142,22 @@ def test_a_copy_trains_on_its_own(clone, hybridize):
     assert values(net) == before != values(twin)
 
 
+@both_apis
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_a_layer_and_its_deep_copy_share_a_network_but_not_their_weights(tmp_path, api, hybridize):
+    mx.set_api(api)
+    layer = nn.Dense(1, use_bias=False)
+    net = chain(layer, copy.deepcopy(layer))
+    net.initialize(init.Constant(2))
+    net.hybridize(hybridize)
+    net[1].weight.set_data(nd.array([[3]]))
+    assert net(nd.ones((1, 1))).item() == 6
+    net.save_params(tmp_path / "file")
+    net.initialize(force_reinit=True)
+    net.load_parameters(tmp_path / "file")
+    assert values(net) == [[[2]], [[3]]]
+
+
 def test_flatten_and_regroup():
     a, b, c = (nd.zeros(size) for size in (1, 2, 3))
     leaves, layout = _flatten([a, None, (b, [c])], "input")

@@ -197,6 +197,17 @@ def test_an_initializer_called_directly_goes_by_the_name():
         init.Constant(3)("other", nd.zeros(1))
 
 
+def test_an_initializer_that_json_cannot_hold_works_hybridized():
+    class Computed(init.Initializer):
+        def _init_weight(self, name, arr):
+            arr[:] = self._kwargs["function"]()
+
+    layer = gluon.nn.Dense(1, weight_initializer=Computed(function=lambda: 2))
+    layer.initialize()
+    layer.hybridize()
+    assert layer(nd.ones((1, 3))).item() == 6
+
+
 def test_mixed_and_load_initialize_a_network():
     net = gluon.nn.Sequential()
     net.add(*(gluon.nn.Dense(1, in_units=1) for _ in range(3)))

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -71,6 +73,17 @@ def test_gradients_can_be_changed_between_the_halves_of_a_step():
     weight.grad()[:] = 4
     trainer.update(1)
     assert (weight.data().item(), trainer.learning_rate) == (-1, 0.5)
+
+
+def test_a_copied_trainer_goes_on_like_the_original():
+    weight = ones(lr_mult=3)
+    trainer = gluon.Trainer([weight], "sgd", {"learning_rate": 1, "momentum": 0.5})
+    set_gradients_to_one(weight)
+    trainer.step(1)
+    for parameter, each in (copy.deepcopy((weight, trainer)), (weight, trainer)):
+        set_gradients_to_one(parameter)
+        each.step(1)
+        assert parameter.data().item() == 1 - 3 - 4.5
 
 
 def test_a_trainer_follows_reinitialized_and_np_parameters():

@@ -2,13 +2,13 @@
 
 import collections
 import contextlib
-import functools
 import multiprocessing
 import os
 import pickle
 import queue
 import random
 import signal
+import sys
 import threading
 import traceback
 import warnings
@@ -129,7 +129,9 @@ class Processes(_Workers):
         threading.Thread(target=_listen, args=(pipe, tasks), daemon=True).start()
         with contextlib.suppress(OSError):  # the parent has gone
             while True:
-                pipe.send_bytes(_pickled_outcome(functools.partial(self._work, tasks.get())))
+                outcome = _pickled_outcome(self._work, tasks.get())
+                sys.stdout.flush()  # the worker ends by being killed, which would lose what a transform printed
+                pipe.send_bytes(outcome)
 
     def _send(self, worker: int, task: Any) -> None:
         try:
@@ -189,9 +191,9 @@ def _listen(pipe: Connection, tasks: queue.SimpleQueue[Any]) -> None:
         os._exit(0)
 
 
-def _pickled_outcome(work: Callable[[], Any]) -> Any:
+def _pickled_outcome(work: Callable[[Any], Any], task: Any) -> Any:
     try:
-        return ForkingPickler.dumps((work(), None))
+        return ForkingPickler.dumps((work(task), None))
     except Exception as error:
         trace = traceback.format_exc()
         try:
