@@ -22,7 +22,7 @@ _SHORT_NAMES = {
 _LAZY = {**{module: module for module in _MODULES.split()}, **_SHORT_NAMES, "waitall": "ndarray:waitall"}
 
 __getattr__ = _lazy_attributes(__name__, _LAZY)
-__all__ = [*(name for name in globals() if not name.startswith("_")), *_LAZY]  # noqa: PLE0604
+__all__ = [*(name for name in globals() if not name.startswith("_")), *_LAZY]
 
 
 def __dir__() -> list[str]:

@@ -18,7 +18,7 @@ _numpy_seed_seen: int | None = None
 
 def _fresh_numpy_seed() -> int | None:
     """Return the integer that NumPy's global generator was seeded with, if it has drawn nothing since."""
-    state: Any = np.random.get_state(legacy=False)["state"]  # type: ignore[call-overload]
+    state: Any = np.random.get_state(legacy=False)["state"]
     first, second = map(int, state["key"][:2]) if "key" in state else (0, 0)
     return first if second == (1812433253 * (first ^ first >> 30) + 1) % 2**32 else None  # how MT19937 expands a seed
 

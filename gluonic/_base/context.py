@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import operator
 import threading
+from collections.abc import Callable
 from typing import ClassVar
 
 from gluonic._base.errors import MXNetError
+
+cache_emptiers: list[Callable[[], None]] = []  # an engine adds its own when it is loaded
 
 
 class Context:
@@ -19,7 +22,7 @@ class Context:
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
-            device_type, device_id = device_type.device_type, device_type.device_id
+            device_id, device_type = device_type.device_id, device_type.device_type
         if device_type not in self.devstr2type:
             raise MXNetError(f"Unknown device type {device_type!r}: use one of {', '.join(self.devstr2type)}.")
         self.device_typeid: int = self.devstr2type[device_type]
@@ -35,10 +38,9 @@ class Context:
 
     def empty_cache(self) -> None:
         """Return the memory that the device's pool holds for reuse to the system."""
-        from gluonic._ext.engine import empty_cache  # the one upward import: MXNet put this method here
-
         require_usable(self)
-        empty_cache()
+        for empty in cache_emptiers:
+            empty()
 
     def __eq__(self, other: object) -> bool:
         return (

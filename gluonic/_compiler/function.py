@@ -136,7 +136,7 @@ class _Backward(Gradient):
 
     def _compile(self, seed_specs: tuple[Spec | None, ...], recordable: bool) -> tuple[Executable, list[int | None]]:
         """A recordable backward starts from the call's own inputs and outputs, as only those are on the tape."""
-        seeds = [spec and Value(spec.shape, spec.dtype) for spec in seed_specs]
+        seeds = [Value(spec.shape, spec.dtype) if spec else None for spec in seed_specs]
         converted = [seed and seed.astype(out.dtype) for seed, out in zip(seeds, self._forward.outputs, strict=False)]
         found = gradients(self._forward, converted, self._wanted)
         given = list(self._roots if recordable else self._residuals)
@@ -148,7 +148,7 @@ class _Backward(Gradient):
             tracked = [*self._wanted, *(True for _ in seeds)]
             wanted = [*(tracked[number] for number in self._roots.values()), *(True for seed in seeds if seed)]
         counter = iter(range(len(found)))
-        return _executable(graph, specs, wanted), [gradient and next(counter) for gradient in found]
+        return _executable(graph, specs, wanted), [next(counter) if gradient else None for gradient in found]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -119,8 +119,8 @@ cdef class Dispatcher:
     """A callable on arrays that compiles once for each signature.
 
     A subclass has a `__name__`, and three methods. `_scalar_arguments()` gives the positions and the keywords that take
-    run-time scalars. `_compile(args, kwargs)` gets a Spec, Tracked or ScalarSlot in place of each array and scalar, so a
-    plan cannot depend on anything outside its key. `_trace(trace, args, kwargs)` adds the call to a graph instead.
+    run-time scalars. `_compile(args, kwargs)` gets a Spec, Tracked or ScalarSlot in place of each array and scalar, so
+    a plan cannot depend on anything outside its key. `_trace(trace, args, kwargs)` adds the call to a graph instead.
     """
 
     def __init__(self, bint gives_np=False):

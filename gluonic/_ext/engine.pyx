@@ -18,7 +18,7 @@ from gluonic._ext.team cimport Team
 
 import sys
 
-from gluonic._base import settings
+from gluonic._base import context, settings
 from gluonic._base.errors import MXNetError
 
 cdef enum:
@@ -237,4 +237,5 @@ cdef void drain_before_fork() noexcept nogil:
         pass
 
 
+context.cache_emptiers.append(empty_cache)
 pthread_atfork(drain_before_fork, NULL, NULL)

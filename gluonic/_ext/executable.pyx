@@ -32,6 +32,10 @@ def set_copy_compiler(function):
     compile_copy = function
 
 
+cdef inline bint overlap(Array a, Array b) noexcept:
+    return a.cell is b.cell and a.offset < b.offset + b.spec.nbytes and b.offset < a.offset + a.spec.nbytes
+
+
 cdef bint can_write_directly(Executable executable, int output, Array target, list operands) except -1:
     if target.spec is not executable.specs[output] and not same_spec(target.spec, executable.specs[output]):
         return False
@@ -39,9 +43,7 @@ cdef bint can_write_directly(Executable executable, int output, Array target, li
     cdef int index
     for index in range(len(operands)):
         operand = <Array>operands[index]
-        if operand.cell is not target.cell:
-            continue
-        if operand.offset >= target.offset + target.spec.nbytes or target.offset >= operand.offset + operand.spec.nbytes:
+        if not overlap(operand, target):
             continue
         if operand.offset != target.offset or operand.spec.nbytes != target.spec.nbytes:
             return False
@@ -122,7 +124,7 @@ cdef list invoke(
 cdef Array spared(Array operand, list destinations):
     """Return the operand, or a copy if the call would overwrite what its gradient may need."""
     for destination in destinations:
-        if storage(destination).cell is operand.cell:
+        if overlap(storage(destination), operand):
             copy = new_array(Array, operand.spec, operand.cell.context)
             assign(copy, operand)
             return copy

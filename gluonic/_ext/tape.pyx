@@ -17,8 +17,8 @@ cdef class Variable:
 cdef class Gradient:
     """The plans that take a call's output gradients to its input gradients.
 
-    A subclass gives `_compile(keys, recordable)`, where `keys` has a Spec, or None, for each output's gradient. It returns
-    an Executable, and for each of the call's inputs the place of its gradient among the results, or None. The
+    A subclass gives `_compile(keys, recordable)`, where `keys` has a Spec, or None, for each output's gradient. It
+    returns an Executable, and for each of the call's inputs the place of its gradient among the results, or None. The
     executable takes the `first_order` arrays among those saved, then the output gradients. A recordable one instead
     takes the `roots`: (place among the saved, number of the input or output that it is).
     """

@@ -63,7 +63,7 @@ class Trace:
         self.context = context
         self.inference = Inference()
         self.parameters: dict[Node, Any] = {}
-        self.constants: dict[Node, Array] = {}
+        self.constants: dict[Node, Any] = {}
         self.depends_on_shapes = False  # else the graph serves inputs of any shape
         self.participants: list[Any] = []  # whatever must drop the graph when it changes
         self._captured: dict[int, Entry] = {}
@@ -104,8 +104,8 @@ class Trace:
     def call(self, function: ArrayFunction, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         operator = function.operator
         name = node_name(kwargs.pop("name", None), function.__name__)
-        inputs, attrs = operator.bind(args, kwargs)
-        attrs = operator.without_absent_bias(inputs, attrs)
+        inputs, given = operator.bind(args, kwargs)
+        attrs = operator.without_absent_bias(inputs, given)
         node = compose(operator, entries_of(inputs, function.__name__), attrs, name, {})
         return self.placeholders(node.entries, function.gives_np, inputs)
 

@@ -106,7 +106,7 @@ def _scalar_form(function: str, is_np: bool, reflected: bool) -> Callable[..., V
         if is_int is not None:  # symbol files say so, as their numbers are all doubles
             scalar = scalar.astype(dtypes.int64 if is_int else dtypes.float64)
         scalar = scalar.astype(_scalar_dtype_in_np(function, data.dtype, scalar.dtype) if is_np else data.dtype)
-        return _compute(function, *((scalar, data) if reflected else (data, scalar)), is_np)
+        return _compute(function, scalar, data, is_np) if reflected else _compute(function, data, scalar, is_np)
 
     body.__doc__ = f"Return {function}({'scalar, data' if reflected else 'data, scalar'}), element by element."
     return body

@@ -56,7 +56,7 @@ def decode_shape(codes: Shape, old: Shape, reverse: bool = False, meanings: dict
 def reshape(
     data: Value, *, shape: Shape = (), reverse: bool = False, target_shape: Shape = (), keep_highest: bool = False
 ) -> Value:
-    """Give the data another shape. Codes: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
+    """Give the data another shape: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
     if target_shape and not shape:  # the spelling of the oldest files, where 0 infers
         shape = tuple(size or -1 for size in target_shape)
         shape = (0, *shape[1:]) if keep_highest else shape
@@ -71,7 +71,7 @@ def np_reshape(a: Value, *, newshape: Shape, order: Literal["C"] = "C") -> Value
 
 @operator("_npx_reshape", "_npi_reshape")
 def npx_reshape(a: Value, *, newshape: Shape, reverse: bool = False, order: Literal["C"] = "C") -> Value:
-    """Give the data another shape. Codes: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
+    """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
     return a.reshape(*decode_shape(newshape, a.shape, reverse, _NPX_CODES))
 
 

@@ -35,7 +35,8 @@ def expand_key(key: Any, shape: Shape) -> list[Any]:
         raise MXNetIndexError(f"Too many indices, or more than one ellipsis, for an array of shape {shape}.")
     if not ellipses:
         return items + [slice(None)] * missing
-    items[ellipses[0] : ellipses[0] + 1] = [slice(None)] * missing or [Ellipsis]
+    if missing:
+        items[ellipses[0] : ellipses[0] + 1] = [slice(None)] * missing
     return items
 
 

@@ -24,12 +24,12 @@ def _softmax(x: Value, *, log: bool) -> Value:
     return shifted - f.log(total) if log else f.exp(shifted) / total
 
 
-softmax.vjp(lambda grad, out, x, log: (softmax_gradient(grad, out, log=log),))
-
-
 @Primitive
 def softmax_gradient(grad: Value, out: Value, *, log: bool) -> Type:
     return out.shape, common_dtype(grad, out)
+
+
+softmax.vjp(lambda grad, out, x, log: (softmax_gradient(grad, out, log=log),))
 
 
 @softmax_gradient.decomposition
@@ -46,12 +46,14 @@ def picked_log_softmax(x: Value, labels: Value) -> Type:
 
 
 picked_log_softmax.decomposition(lambda x, labels: pick(softmax(x, log=True), labels))
-picked_log_softmax.vjp(lambda grad, out, x, labels: (picked_log_softmax_gradient(grad, x, labels),))
 
 
 @Primitive
 def picked_log_softmax_gradient(grad: Value, x: Value, labels: Value) -> Type:
     return x.shape, common_dtype(grad, x)
+
+
+picked_log_softmax.vjp(lambda grad, out, x, labels: (picked_log_softmax_gradient(grad, x, labels),))
 
 
 @picked_log_softmax_gradient.decomposition

@@ -41,7 +41,7 @@ def _merge_reshapes(x: Value, *, shape: Shape) -> Value | None:
     if x.shape == shape:
         return x
     earlier = x.made_by(reshape)
-    return earlier and earlier.inputs[0].reshape(*shape)
+    return earlier.inputs[0].reshape(*shape) if earlier else None
 
 
 @Primitive
@@ -63,7 +63,7 @@ def _merge_transposes(x: Value, *, axes: Shape) -> Value | None:
     if axes == tuple(range(x.ndim)):
         return x
     earlier = x.made_by(transpose)
-    return earlier and earlier.inputs[0].transpose(*(earlier.attrs["axes"][axis] for axis in axes))
+    return earlier.inputs[0].transpose(*(earlier.attrs["axes"][axis] for axis in axes)) if earlier else None
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -101,7 +101,7 @@ def _skip_broadcast(x: Value, *, shape: Shape) -> Value | None:
 
 def _check_window(shape: Shape, starts: Shape, sizes: Shape, steps: Shape) -> None:
     for length, start, size, step in zip(shape, starts, sizes, steps, strict=True):
-        if size < 0 or (size and not (0 <= start < length and 0 <= start + (size - 1) * step < length)):
+        if size < 0 or (all(sizes) and not (0 <= start < length and 0 <= start + (size - 1) * step < length)):
             raise MXNetError(f"a window of {sizes} from {starts} in steps of {steps} does not fit in {shape}.")
 
 

@@ -39,7 +39,7 @@ _HINTS = (
 
 
 class HybridBlock(Block):
-    """A block that `hybridize()` compiles. Define `hybrid_forward(F, x, **params)` as in 1.9.1, or `forward` as in 2.0."""
+    """A block that `hybridize()` compiles. Define 1.9.1's `hybrid_forward(F, x, **params)`, or 2.0's `forward`."""
 
     _active = False
     _is_sizing = False
@@ -66,7 +66,7 @@ class HybridBlock(Block):
             self._clear_cached_op()
         super().hybridize(active, **kwargs)
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
         """Compute the outputs with `F`, which is `nd` or `sym`. The block's own parameters come as keywords."""
         raise NotImplementedError(f"{type(self).__name__} must define forward() or hybrid_forward().")
 
@@ -95,11 +95,11 @@ class HybridBlock(Block):
         trace_call(self._with_placeholders if self._traces_forward else self._with_symbols, args, kwargs)
 
     def export(self, path: FilePath | None, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[Any, Any]:
-        """Write `path-symbol.json` and `path-EPOCH.params`, and return their names. With None, return their contents."""
+        """Write `path-symbol.json` and `path-EPOCH.params`, and return their names. For None, return the contents."""
         graph = self._graphs.latest
         if graph is None:
             raise MXNetError(f"{type(self).__name__} has no graph to export: call hybridize(), then run it once.")
-        shown = {parameter: key for key, parameter in reversed(list(self.collect_params().items()))}
+        shown: dict[Any, str] = {parameter: key for key, parameter in reversed(list(self.collect_params().items()))}
         values = {variable: parameter._reduce() for variable, parameter in graph.parameters.items()} | graph.constants
         states = nodes.auxiliary_states(graph.outputs)
         taken = {variable.name for variable in graph.inputs}
@@ -162,7 +162,7 @@ class HybridBlock(Block):
         """Add `hybrid_forward` to a graph, and answer in the kind of operand that the caller used."""
         trace = current_trace()
         if trace is None:
-            params = {name: parameter.var() for name, parameter in self._reg_params.items()}
+            params: dict[str, Any] = {name: parameter.var() for name, parameter in self._reg_params.items()}
             if any(map(tracing.is_np, arrays_in((args, kwargs)))):
                 params = {name: variable.as_np_ndarray() for name, variable in params.items()}
             with self.name_scope():

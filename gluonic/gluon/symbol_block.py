@@ -38,7 +38,8 @@ class SymbolBlock(HybridBlock):
             raise MXNetError(f"SymbolBlock: an input must be a variable, not {computed[0].label}.")
         self._input_names = [node.name for node in input_nodes]
 
-        shared = {**{parameter.var().name: parameter for parameter in (params or {}).values()}, **(params or {})}
+        given = dict(params or {})
+        shared = {parameter._unique_name: parameter for parameter in given.values()} | given
         states = nodes.auxiliary_states(self._symbol._entries)
         for variable in nodes.variables(self._symbol._entries):
             if variable.name not in self._input_names and variable.name not in self._params.keys():  # noqa: SIM118
@@ -58,7 +59,7 @@ class SymbolBlock(HybridBlock):
         *,
         device: Any = None,
     ) -> SymbolBlock:
-        """Load a model that `export` wrote, here or in MXNet. `input_names` is 'data', or 'data0', 'data1' and so on."""
+        """Load a model that `export` wrote, here or in MXNet. The inputs are 'data', or 'data0', 'data1' and on."""
         symbol = sym.load(symbol_file)
         names = [input_names] if isinstance(input_names, str) else list(input_names)
         if set(names).isdisjoint(symbol.list_inputs()):
@@ -110,5 +111,5 @@ def _parameter_for(variable: nodes.Node, is_state: bool) -> Parameter:
 
 def _without_common_prefix(names: list[str]) -> list[str]:
     """Return the keys that 1.9.1's `save_parameters` gives these parameters."""
-    start = len(os.path.commonprefix(names)) if len(names) > 1 else 0
+    start = len(os.path.commonprefix(names)) if len(names) > 1 else 0  # noqa: RUF071 (names, not paths)
     return [name[start:] for name in names] if all(name[start:] for name in names) else names

@@ -223,6 +223,8 @@ class NDArray(NdMethods, Arithmetic):
         from gluonic._formats.arrays import decode_record
 
         data = decode_record(state["handle"])
+        if data is None:  # MXNet's null array, which is as blank as this one
+            return
         self._adopt(from_data(NDArray, data, state.get("context", Context("cpu")), data.dtype))
 
 

@@ -90,7 +90,7 @@ class Symbol(NdMethods, Outputs):
     __floordiv__, __rfloordiv__ = _arithmetic("floor_divide"), _arithmetic("floor_divide", True)
     __mod__, __rmod__ = _arithmetic("mod"), _arithmetic("mod", True)
     __pow__, __rpow__ = _arithmetic("power"), _arithmetic("power", True)
-    __eq__, __ne__ = _arithmetic("equal"), _arithmetic("not_equal")  # type: ignore[assignment]
+    __eq__, __ne__ = _arithmetic("equal"), _arithmetic("not_equal")
     __lt__, __le__ = _arithmetic("less"), _arithmetic("less_equal")
     __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_equal")
     __hash__ = object.__hash__
@@ -229,7 +229,7 @@ class Symbol(NdMethods, Outputs):
             file.write(self.tojson(remove_amp_cast).encode())
 
 
-class _Symbol(NpMethods, Symbol):  # type: ignore[misc]
+class _Symbol(NpMethods, Symbol):
     """A symbol with NumPy's interface."""
 
     __slots__ = ()

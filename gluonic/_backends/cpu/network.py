@@ -1,6 +1,7 @@
 """Lowerings of products, convolutions, pooling, normalizations and optimizer steps."""
 
 import math
+from collections.abc import Sequence
 from types import SimpleNamespace
 
 from gluonic import _primitives as p
@@ -12,7 +13,7 @@ from gluonic._primitives import Geometry, Node
 
 
 @lowers(p.with_epilogue)
-def _with_epilogue(schedule: Schedule, node: Node, *inputs: View) -> View | list[View]:
+def _with_epilogue(schedule: Schedule, node: Node, *inputs: View) -> View | Sequence[View]:
     lowering = _matmul if node.attrs["product"] is p.matmul else _convolution
     return lowering(schedule, node, *inputs)
 

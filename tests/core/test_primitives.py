@@ -1,0 +1,70 @@
+"""Each fused kernel against its decomposition."""
+
+import numpy as np
+import pytest
+
+from gluonic import _primitives as p
+from gluonic import nd
+from gluonic._backends.cpu import CpuSchedule
+from gluonic._operators.binding import ND, ArrayFunction
+from gluonic._operators.registry import Operator
+
+POOL = p.Geometry((5, 4), (2, 2), (2, 2), (2, 2), (0, 0), (1, 1))
+SLIDE = p.Geometry((5, 4), (3, 3), (3, 2), (1, 1), (0, 0), (1, 1))
+IMAGES, CHANNELS = (3, 5, 4, 6), (6,)
+
+
+def labels():
+    return p.iota(size=4) * 2
+
+
+def norm_gradient(apply, x, gamma, beta, **how):
+    y, *saved = p.batch_norm(x, gamma, beta, **how)
+    return apply(p.f.cos(y), x, gamma, beta, *saved, **how)
+
+
+def optimizer(settings, **variant):
+    def use(apply, *arrays):
+        vectors = (p.constant(values, np.dtype(float)) for values in ([0.1, 0.2], [0.3, 0], settings))
+        return apply(*vectors, *map(p.f.abs, arrays), **variant)
+
+    return use
+
+
+USES = [
+    (p.softmax, [(4, 9)], lambda apply, x: [apply(x, log=False), apply(x, log=True)]),
+    (p.softmax_gradient, [(4, 9)] * 2, lambda apply, g, y: [apply(g, y, log=False), apply(g, y, log=True)]),
+    (p.picked_log_softmax, [(4, 9)], lambda apply, x: apply(x, labels())),
+    (p.picked_log_softmax_gradient, [(4,), (4, 9)], lambda apply, g, x: apply(g, x, labels())),
+    (p.REDUCTIONS["prod"], [(3, 5, 2)], lambda apply, x: apply(x, axes=(0, 2))),
+    (p.with_epilogue, [(3, 4), (4, 6), CHANNELS], lambda apply, *a: apply(*a, product=p.matmul, relu=True)),
+    (
+        p.with_epilogue,
+        [IMAGES, (6, 6, 3, 2), CHANNELS],
+        lambda apply, *a: apply(*a, product=p.convolution, relu=True, geometry=SLIDE, groups=1),
+    ),
+    (p.batch_norm, [IMAGES, CHANNELS, CHANNELS], lambda apply, *a: apply(*a, eps=0.1)),
+    (p.batch_norm, [IMAGES, CHANNELS, CHANNELS], lambda apply, *a: apply(*a, eps=0.1, relu=True, pool=POOL)),
+    (p.batch_norm_gradient, [IMAGES, CHANNELS, CHANNELS], lambda *a: norm_gradient(*a, eps=0.1)),
+    (p.batch_norm_gradient, [IMAGES, CHANNELS, CHANNELS], lambda *a: norm_gradient(*a, eps=0.1, relu=True, pool=POOL)),
+    (p.sgd, [(7,)] * 3 + [(2, 3)] * 3, optimizer([0.5, 0.4, 0.9], momentum=True)),
+    (p.sgd, [(7,)] * 2 + [(2, 3)] * 2, optimizer([0.5, -1, 0], momentum=False)),
+    (p.adam, [(7,)] * 4 + [(2, 3)] * 4, optimizer([0.5, 0.4, 0.9, 0.99, 0.01], clip_decay=True)),
+    (p.adam, [(7,)] * 4 + [(2, 3)] * 4, optimizer([0.5, 0.4, 0.9, 0.99, 0.01], clip_decay=False)),
+]
+
+
+def test_every_decomposed_kernel_is_covered():
+    assert {use[0] for use in USES} == {primitive for primitive in CpuSchedule.lowerings if primitive.decomposed}
+
+
+@pytest.mark.parametrize(("primitive", "shapes", "use"), USES, ids=[use[0].name for use in USES])
+def test_a_kernel_equals_its_decomposition(primitive, shapes, use):
+    arrays = [nd.random.normal(shape=shape) for shape in shapes]
+
+    def results(apply):
+        outputs = ArrayFunction(Operator(lambda *inputs: use(apply, *inputs), ["use"]), ND, "use")(*arrays)
+        return [output.asnumpy() for output in (outputs if isinstance(outputs, list) else [outputs])]
+
+    for fused, plain in zip(results(primitive), results(primitive.decomposed), strict=True):
+        np.testing.assert_allclose(fused, plain, rtol=1e-5, atol=1e-5)
