@@ -242,7 +242,7 @@ def test_outputs_may_overwrite_inputs(view):
     assert_same(np.stack([x, y]), np.stack([(a - b) ** 2] * 2))
 
 
-def test_a_chain_over_more_than_the_caches_hold():
+def test_a_chain_over_many_chunks():
     x, y = np.random.default_rng(6).random((2, 1100, 1001), float32)
     out = garbage(x.shape, float32)
     run([x, y, y[0]], [("add", float32, (0, 1)), ("sqrt", float32, (3,)), ("multiply", float32, (4, 2))], {5: out})

@@ -64,7 +64,8 @@ def test_idle_state_decays_to_zero_and_the_thread_keeps_its_denormals(dtype):
     assert (tiny / 4 * 4 == tiny).all()
 
 
-def test_no_tensors(dtype):
-    launch = sgd(dtype, [], momentum=False)
-    launch.run(np.empty(0), np.empty(0), np.ones(3))
-    assert launch.cost == 0
+@pytest.mark.parametrize("sizes", [[], [0]])
+def test_nothing_to_update(dtype, sizes):
+    w = np.ones(4, dtype)
+    sgd(dtype, sizes, momentum=False).run(np.ones(1), np.ones(1), np.ones(3), w, w, w)
+    assert (w == 1).all()

@@ -11,6 +11,11 @@ cdef enum:
 cdef struct Split:
     int64_t total, size, count
 
+# What a kernel was called with, as the job of its parallel loop.
+cdef struct Call:
+    const void* params
+    char** operands
+
 
 cdef inline int64_t ceil_div(int64_t a, int64_t b) noexcept nogil:
     return (a + b - 1) // b

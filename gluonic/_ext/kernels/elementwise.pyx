@@ -6,10 +6,10 @@ the tile's position, and then buffers in the thread's scratch memory.
 """
 
 cimport cython
-from libc.stdint cimport int16_t, int64_t, uint32_t
+from libc.stdint cimport int16_t, int64_t
 from libc.string cimport memcpy
 
-from gluonic._ext.kernels.blocking cimport MAX_AXES, Split, merge_axes, piece_length, split_by, split_work
+from gluonic._ext.kernels.blocking cimport MAX_AXES, Call, Split, merge_axes, piece_length, split_by, split_work
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -36,7 +36,6 @@ cdef extern from "simd/elementwise.h":
         Loop copies[9]
         BlockCopy copy_block[9]
     const ElementwiseLoops* elementwise_for(int isa)
-    void prefetch "__builtin_prefetch" (const void* address) noexcept nogil
 
 
 cdef enum:
@@ -45,7 +44,6 @@ cdef enum:
     MAX_VALUES = 5 * (MAX_STEPS + MAX_OPERANDS)  # each may be widened, narrowed, spread and copied
     TILE = 1024  # elements; MAX_VALUES buffers of 8-byte items must fit in the scratch memory
     LONG_ROW = 256  # rows this long are tiles of their own, which spares copying operands with gaps between rows
-    STREAM_ELEMENTS = 1 << 20  # operands this large are unlikely to be in any cache
 
 # How often a value has to be computed.
 cdef enum Phase:
@@ -65,16 +63,11 @@ cdef struct Program:
     int phase_starts[<int>PHASES + 1]
     int64_t span  # elements in the axes after the split axis
     int64_t buffer_bytes
-    uint32_t streamed  # a bit for each operand whose next tile is prefetched
     Split pieces  # of the split axis
     Split chunks  # of the tiles
     int64_t* shape
     int64_t* strides  # in bytes, `axes` for each operand; then those of a buffer with items of 1, 2, 4 and 8 bytes
     Instruction* instructions
-
-cdef struct Job:
-    const Program* program
-    char** operands
 
 cdef struct Value:
     Instruction maker  # its arguments are values, not yet slots
@@ -121,25 +114,13 @@ cdef inline const int64_t* tile_strides(const Program* program, int slot, int it
     return program.strides + slot * program.axes + program.split_axis
 
 
-cdef void prefetch_next_tile(const Program* program, char** slots, int part, int parts) noexcept nogil:
-    """A chain touches its operands in bursts. Asking for a part before each instruction keeps the memory busy."""
-    cdef int operand, line, tile_bytes
-    for operand in range(program.operands):
-        if program.streamed >> operand & 1:
-            tile_bytes = program.pieces.size * program.strides[operand * program.axes + program.split_axis]
-            for line in range(tile_bytes // 64 * part // parts, tile_bytes // 64 * (part + 1) // parts):
-                prefetch(slots[operand] + tile_bytes + 64 * line)
-
-
 cdef inline void execute(const Program* program, Phase phase, char** slots, int64_t length) noexcept nogil:
     """Run the instructions of a phase on `length` steps of the split axis."""
     cdef int64_t count = 1 if phase == SCALAR else length * program.span
     cdef const Instruction* step
-    cdef int number, first = program.phase_starts[<int>phase], end = program.phase_starts[<int>phase + 1]
-    for number in range(first, end):
+    cdef int number
+    for number in range(program.phase_starts[<int>phase], program.phase_starts[<int>phase + 1]):
         step = &program.instructions[number]
-        if phase == VARYING and program.streamed:
-            prefetch_next_tile(program, slots, number - first, end - first)
         if step.loop != NULL:
             step.loop(
                 count, slots[step.out], slots[step.arguments[0]], slots[step.arguments[1]], slots[step.arguments[2]]
@@ -160,13 +141,13 @@ cdef inline void advance(const Program* program, char** slots, int axis, int64_t
 
 
 cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
-    cdef const Program* program = (<Job*>shared).program
+    cdef const Program* program = <const Program*>(<Call*>shared).params
     cdef char* slots[MAX_OPERANDS + MAX_VALUES]
     cdef int64_t position[MAX_AXES]
     cdef int64_t step, remaining = piece_length(&program.chunks, chunk), tile = chunk * program.chunks.size
     cdef int slot, axis, split = program.split_axis
     for slot in range(program.operands):
-        slots[slot] = (<Job*>shared).operands[slot]
+        slots[slot] = (<Call*>shared).operands[slot]
     for slot in range(program.buffers):
         slots[program.operands + slot] = scratch + slot * program.buffer_bytes
     for axis in range(split, -1, -1):
@@ -193,8 +174,8 @@ cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef Job job = Job(<const Program*>params, operands)
-    parallel_for(team, job.program.chunks.count, run_chunk, &job)
+    cdef Call call = Call(params, operands)
+    parallel_for(team, (<const Program*>params).chunks.count, run_chunk, &call)
     return 0
 
 
@@ -401,9 +382,6 @@ cdef class Compiler:
                     emitted += 1
             program.phase_starts[phase + 1] = emitted
         program.buffer_bytes = (tile * widest + 63) // 64 * 64
-        if self.tiles * tile >= STREAM_ELEMENTS and emitted - program.phase_starts[<int>VARYING] > 2:
-            for operand in range(self.operands):
-                program.streamed |= <uint32_t>self.is_dense(operand) << operand
         return launch
 
     cdef Instruction instruction(self, int number) noexcept:

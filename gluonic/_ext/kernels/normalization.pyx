@@ -53,6 +53,7 @@ cdef int64_t MAX_SUMS = 128  # chunks of the first pass: one thread adds up thei
 
 cdef struct Plan:
     NormShape shape
+    bint backward
     const NormSteps* steps
     Split summed, applied
 
@@ -77,11 +78,31 @@ cdef void apply_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil
         job.plan.steps.apply(&job.data, first, end)
 
 
-cdef int run_passes(const Plan* plan, NormData* data, char* workspace, Team* team) noexcept nogil:
+cdef char* name_operands(const Plan* plan, char** operands, NormData* data) noexcept nogil:
+    """Fill in `data`, and return the workspace."""
+    if plan.backward:
+        data.dy, data.x, data.gamma, data.beta = operands[0], operands[1], operands[2], operands[3]
+    else:
+        data.x, data.gamma, data.beta, data.y = operands[0], operands[1], operands[2], operands[3]
+    data.mean, data.var = operands[4], operands[5]
+    operands += 6
+    if plan.shape.pool_height:
+        data.picked, data.index = operands[0], operands[1]
+        operands += 2
+    if plan.backward:
+        data.dx, data.dgamma, data.dbeta = operands[0], operands[1], operands[2]
+        operands += 3
+    return operands[0]
+
+
+cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
+    cdef const Plan* plan = <const Plan*>params
+    cdef Job job
     if plan.shape.channels == 0:
         return 0
-    data.shape, data.coefficients = &plan.shape, <double*>workspace + 2 * plan.shape.period * plan.summed.count
-    cdef Job job = Job(plan, data[0], <double*>workspace)
+    memset(&job, 0, sizeof(job))
+    job.plan, job.sums = plan, <double*>name_operands(plan, operands, &job.data)
+    job.data.shape, job.data.coefficients = &plan.shape, job.sums + 2 * plan.shape.period * plan.summed.count
     plan.steps.prepare(&job.data)
     parallel_for(team, plan.summed.count, sum_chunk, &job)
     plan.steps.conclude(&job.data, job.sums, plan.summed.count)
@@ -89,35 +110,10 @@ cdef int run_passes(const Plan* plan, NormData* data, char* workspace, Team* tea
     return 0
 
 
-cdef int run_forward(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef const Plan* plan = <const Plan*>params
-    cdef NormData data
-    memset(&data, 0, sizeof(data))
-    data.x, data.gamma, data.beta = operands[0], operands[1], operands[2]
-    data.y, data.mean, data.var = operands[3], operands[4], operands[5]
-    if plan.shape.pool_height:
-        data.picked, data.index = operands[6], operands[7]
-        operands += 2
-    return run_passes(plan, &data, operands[6], team)
-
-
-cdef int run_backward(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef const Plan* plan = <const Plan*>params
-    cdef NormData data
-    memset(&data, 0, sizeof(data))
-    data.dy, data.x, data.gamma = operands[0], operands[1], operands[2]
-    data.beta, data.mean, data.var = operands[3], operands[4], operands[5]
-    if plan.shape.pool_height:
-        data.picked, data.index = operands[6], operands[7]
-        operands += 2
-    data.dx, data.dgamma, data.dbeta = operands[6], operands[7], operands[8]
-    return run_passes(plan, &data, operands[9], team)
-
-
 cdef int64_t pixels_per_row(int64_t channels) noexcept:
-    """Return how many pixels it takes to fill whole strips of vectors, unless one wastes little."""
+    """Return how many pixels it takes to fill whole strips of vectors, or to make a short one negligible."""
     cdef int64_t pixels = 1
-    while 0 < channels < 128 and pixels * channels % 32:
+    while pixels * channels % 64 and pixels * channels < 512:
         pixels *= 2
     return pixels
 
@@ -136,17 +132,15 @@ cdef Launch two_passes(
             summed = batch * (height // pool_height) * (width // pool_width)
     cdef int64_t fold = pixels_per_row(channels)
     cdef double sum_ns = max(channels, 1) * (0.4 if number else 0.08), apply_ns = 2 * sum_ns * pixels
-    cdef Launch launch = new_launch(
-        run_backward if backward else run_forward, sizeof(Plan), 100 + 5 * channels + summed * sum_ns + apply_ns
-    )
+    cdef Launch launch = new_launch(run, sizeof(Plan), 100 + 5 * channels + summed * sum_ns + apply_ns)
     cdef Plan* plan = <Plan*>launch.params
     cdef const NormalizationLoops* loops = normalization_for(0 if number else isa.INDEX).by_dtype[number]
     plan.shape = NormShape(height, width, channels, pixels, fold * channels, pool_height, pool_width, eps, relu)
-    plan.steps = &loops.backward if backward else &loops.forward
+    plan.backward, plan.steps = backward, &loops.backward if backward else &loops.forward
     plan.summed = split_by(summed, max(<int64_t>(<int>CHUNK_NS / sum_ns), ceil_div(summed, MAX_SUMS)), 32 * fold)
     plan.summed.count = max(plan.summed.count, 1)  # an empty chunk sets the sums to zero
     plan.applied = split_work(applied, apply_ns / max(applied, 1), 1 if pool_height else fold)
-    launch.workspace = plan.shape.period * (2 * plan.summed.count + <int>COEFFICIENTS) * sizeof(double) + 1
+    launch.workspace = plan.shape.period * (2 * plan.summed.count + <int>COEFFICIENTS) * sizeof(double)
     return launch
 
 

@@ -7,7 +7,7 @@ memory as the old. A negative `clip` means none. Denormals count as zero.
 
 from libc.stdint cimport int64_t
 
-from gluonic._ext.kernels.blocking cimport Split, dtype_number, piece_length, split_work
+from gluonic._ext.kernels.blocking cimport Call, Split, dtype_number, piece_length, split_work
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -38,10 +38,6 @@ cdef struct Step:
     int64_t* starts  # of each tensor, and then the end of the last; each is a multiple of ALIGNMENT
     int64_t* sizes
 
-cdef struct Job:
-    const Step* step
-    char** operands
-
 cdef int64_t ALIGNMENT = 16  # elements: chunks then cut tensors between cache lines
 
 
@@ -57,8 +53,8 @@ cdef int64_t tensor_at(const Step* step, int64_t position) noexcept nogil:
 
 
 cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
-    cdef const Step* step = (<Job*>shared).step
-    cdef char** operands = (<Job*>shared).operands
+    cdef const Step* step = <const Step*>(<Call*>shared).params
+    cdef char** operands = (<Call*>shared).operands
     cdef char** outputs = operands + 3 + step.tensors * (2 + step.states)
     cdef int64_t first = chunk * step.chunks.size, end = first + piece_length(&step.chunks, chunk)
     cdef int64_t tensor = tensor_at(step, first)
@@ -74,8 +70,8 @@ cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef Job job = Job(<const Step*>params, operands)
-    parallel_for(team, job.step.chunks.count, run_chunk, &job)
+    cdef Call call = Call(params, operands)
+    parallel_for(team, (<const Step*>params).chunks.count, run_chunk, &call)
     return 0
 
 

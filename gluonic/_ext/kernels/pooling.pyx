@@ -7,7 +7,7 @@ otherwise int32.
 
 from libc.stdint cimport INT32_MAX, int64_t
 
-from gluonic._ext.kernels.blocking cimport Split, dtype_number, piece_length, split_work
+from gluonic._ext.kernels.blocking cimport Call, Split, dtype_number, piece_length, split_work
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -39,20 +39,16 @@ cdef struct Plan:
     Pooling pooling
     Split chunks
 
-cdef struct Job:
-    const Plan* plan
-    char** operands
-
 
 cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
-    cdef const Plan* plan = (<Job*>shared).plan
+    cdef const Plan* plan = <const Plan*>(<Call*>shared).params
     cdef int64_t first = chunk * plan.chunks.size
-    plan.loop(&plan.pooling, (<Job*>shared).operands, first, first + piece_length(&plan.chunks, chunk))
+    plan.loop(&plan.pooling, (<Call*>shared).operands, first, first + piece_length(&plan.chunks, chunk))
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef Job job = Job(<const Plan*>params, operands)
-    parallel_for(team, job.plan.chunks.count, run_chunk, &job)
+    cdef Call call = Call(params, operands)
+    parallel_for(team, (<const Plan*>params).chunks.count, run_chunk, &call)
     return 0
 
 

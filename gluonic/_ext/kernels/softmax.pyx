@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from gluonic._ext.kernels.blocking cimport Split, dtype_number, piece_length, split_work
+from gluonic._ext.kernels.blocking cimport Call, Split, dtype_number, piece_length, split_work
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -28,22 +28,18 @@ cdef struct Softmax:
     int64_t n, group
     Split chunks
 
-cdef struct Job:
-    const Softmax* softmax
-    char** operands
-
 
 cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
-    cdef const Softmax* p = (<Job*>shared).softmax
+    cdef const Softmax* p = <const Softmax*>(<Call*>shared).params
     cdef int64_t row = chunk * p.chunks.size, end = row + piece_length(&p.chunks, chunk)
     while row < end:
-        p.loop((<Job*>shared).operands, row, min(p.group, end - row), p.n)
+        p.loop((<Call*>shared).operands, row, min(p.group, end - row), p.n)
         row += p.group
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef Job job = Job(<const Softmax*>params, operands)
-    parallel_for(team, job.softmax.chunks.count, run_chunk, &job)
+    cdef Call call = Call(params, operands)
+    parallel_for(team, (<const Softmax*>params).chunks.count, run_chunk, &call)
     return 0
 
 

@@ -7,7 +7,7 @@ are copied in blocks, so that both sides use whole cache lines.
 from libc.stdint cimport int64_t
 from libc.stdlib cimport llabs
 
-from gluonic._ext.kernels.blocking cimport MAX_AXES, Split, merge_axes, piece_length, split_by, split_work
+from gluonic._ext.kernels.blocking cimport MAX_AXES, Call, Split, merge_axes, piece_length, split_by, split_work
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -32,15 +32,11 @@ cdef struct Permutation:
     Split rows, columns, chunks
     Axis grid[MAX_AXES]  # of blocks: the axes outside the plane, then the blocks' rows and columns
 
-cdef struct Job:
-    const Permutation* permutation
-    char** operands
-
 
 cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
-    cdef const Permutation* p = (<Job*>shared).permutation
-    cdef const char* source = (<Job*>shared).operands[0]
-    cdef char* target = (<Job*>shared).operands[1]
+    cdef const Permutation* p = <const Permutation*>(<Call*>shared).params
+    cdef const char* source = (<Call*>shared).operands[0]
+    cdef char* target = (<Call*>shared).operands[1]
     cdef int64_t position[MAX_AXES]
     cdef int64_t block = chunk * p.chunks.size
     cdef int axis
@@ -66,8 +62,8 @@ cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef Job job = Job(<const Permutation*>params, operands)
-    parallel_for(team, job.permutation.chunks.count, run_chunk, &job)
+    cdef Call call = Call(params, operands)
+    parallel_for(team, (<const Permutation*>params).chunks.count, run_chunk, &call)
     return 0
 
 

@@ -109,12 +109,18 @@ INLINE Items get_or(const Item *from, int count, Item filler) {
 
 INLINE void put(Item *to, int count, Items items) {
     if (count == WIDTH) store((float *)to, (Vector)items);
+#if defined(ISA_AVX512)
+    else _mm512_mask_storeu_ps(to, (1u << count) - 1, items);
+#else
     else copy_front(to, &items, count * sizeof(Item), sizeof items);
+#endif
 }
 
 /* a where it is greater, and otherwise b, so also where either is NaN. */
 INLINE Items larger(Items a, Items b) {
-#if defined(ISA_AVX2) /* compilers do not recognize the instruction */
+#if defined(ISA_AVX512) /* compilers do not recognize the instruction */
+    return _mm512_max_ps(a, b);
+#elif defined(ISA_AVX2)
     return _mm256_max_ps(a, b);
 #else
     return choose((Flags)(a > b), a, b);

@@ -38,8 +38,10 @@ INLINE Flags TYPED(get_positions)(const void *index, int64_t at, int count, int 
         }
         return positions;
     }
-#if defined(ISA_AVX2)
-    return (Flags)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)((const uint8_t *)index + at)));
+#if defined(ISA_AVX512)
+    return (Flags)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i_u *)((const uint8_t *)index + at)));
+#elif defined(ISA_AVX2)
+    return (Flags)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i_u *)((const uint8_t *)index + at)));
 #else
     TYPED(Bytes) bytes;
     memcpy(&bytes, (const uint8_t *)index + at, WIDTH);
