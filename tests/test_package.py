@@ -57,6 +57,16 @@ def test_import_loads_only_the_lowest_layers(run_python):
     assert not {"gluonic.gluon", "gluonic._operators", "tqdm", "multiprocessing"} & set(loaded)
 
 
+def test_bfloat16_is_loaded_on_first_use(run_python):
+    program = """
+        import sys
+        from gluonic import gluon, nd
+        x = nd.array([1.5], dtype="float16") + 1
+        print("ml_dtypes" in sys.modules, x.astype("bfloat16").asnumpy().dtype, "ml_dtypes" in sys.modules)
+    """
+    assert run_python(program) == "False bfloat16 True"
+
+
 @pytest.mark.parametrize("is_current", [True, False])
 def test_python_started_in_an_unbuilt_checkout(tmp_path, run_python, is_current):
     shutil.copytree(PACKAGE, tmp_path / "gluonic", ignore=shutil.ignore_patterns("*.so", "__pycache__", "demo"))

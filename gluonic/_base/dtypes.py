@@ -1,44 +1,77 @@
-"""MXNet's dtypes, their codes in files, and how two of them combine."""
+"""MXNet's dtypes, their codes in files, and how two of them combine.
 
+Importing ml_dtypes can take a second, so bfloat16 is loaded on first use. Naming `bfloat16` or `ALL` here is a use.
+"""
+
+import functools
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from gluonic._base.errors import MXNetError
 
 DType: TypeAlias = np.dtype[Any]
 
-# In the order of their codes in MXNet's files.
-ALL: tuple[DType, ...] = (
-    *map(np.dtype, ("f4", "f8", "f2", "u1", "i4", "i1", "i8", "?", "i2", "u2", "u4", "u8")),
-    np.dtype(ml_dtypes.bfloat16),
-)
-float32, float64, float16, uint8, int32, int8, int64, bool_, int16, uint16, uint32, uint64, bfloat16 = ALL
-CODES = {dtype: code for code, dtype in enumerate(ALL)}
-HALVES = (float16, bfloat16)
-FLOATS = (float32, float64, *HALVES)
+# In the order of their codes in MXNet's files. bfloat16 follows them.
+_IN_NUMPY = tuple(map(np.dtype, ("f4", "f8", "f2", "u1", "i4", "i1", "i8", "?", "i2", "u2", "u4", "u8")))
+float32, float64, float16, uint8, int32, int8, int64, bool_, int16, uint16, uint32, uint64 = _IN_NUMPY
+NAMES = (*(dtype.name for dtype in _IN_NUMPY), "bfloat16")
+_CODES = {dtype: code for code, dtype in enumerate(_IN_NUMPY)}
 
-_MXNET_BFLOAT16 = np.dtype([("bfloat16", np.uint16)])  # how MXNet programs spell it
+MXNET_BFLOAT16 = np.dtype([("bfloat16", "<u2")])  # how MXNet's programs and npy files spell it
+
+
+@functools.cache
+def _bfloat16() -> DType:
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("bfloat16", "ALL"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _bfloat16() if name == "bfloat16" else (*_IN_NUMPY, _bfloat16())
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16"
+
+
+def code_of(dtype: DType) -> int:
+    return _CODES[dtype] if dtype in _CODES or not is_bfloat16(dtype) else len(_IN_NUMPY)
+
+
+def from_code(code: int) -> DType:
+    return _bfloat16() if code == len(_IN_NUMPY) else _IN_NUMPY[code]
 
 
 def as_dtype(spec: Any) -> DType:
     """Return the dtype that a name, class or NumPy dtype stands for."""
     try:
-        dtype = np.dtype(spec)
-    except (TypeError, ValueError):
+        dtype = MXNET_BFLOAT16 if isinstance(spec, str) and spec == "bfloat16" else np.dtype(spec)
+    except (TypeError, ValueError, SyntaxError):
         pass
     else:
-        if dtype == _MXNET_BFLOAT16:
-            return bfloat16
-        code = CODES.get(dtype if dtype.isnative else dtype.newbyteorder())
+        code = _CODES.get(dtype if dtype.isnative else dtype.newbyteorder())
         if code is not None:
-            return ALL[code]
-    raise MXNetError(f"{spec!r} is not a supported dtype: use one of {', '.join(known.name for known in ALL)}.")
+            return _IN_NUMPY[code]
+        if dtype == MXNET_BFLOAT16 or is_bfloat16(dtype):
+            return _bfloat16()
+    raise MXNetError(f"{spec!r} is not a supported dtype: use one of {', '.join(NAMES)}.")
+
+
+def is_real(dtype: DType) -> bool:
+    """Whether host data of this dtype holds numbers that an array can take."""
+    return dtype.kind in "biuf" or is_bfloat16(dtype)
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype in FLOATS
+    return dtype.kind not in "biu"
+
+
+def is_half(dtype: DType) -> bool:
+    return dtype.itemsize == 2 and is_float(dtype)
 
 
 def promote(*dtypes: DType) -> DType:
@@ -53,6 +86,6 @@ def promote(*dtypes: DType) -> DType:
 
 def working(dtype: DType) -> DType:
     """Return the dtype in which kernels compute on `dtype`: float32, float64, int64 or uint64."""
-    if dtype in HALVES:
-        return float32
-    return dtype if dtype in (float32, float64, uint64) else int64
+    if is_float(dtype):
+        return float32 if dtype.itemsize == 2 else dtype
+    return uint64 if dtype == uint64 else int64

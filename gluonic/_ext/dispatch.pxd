@@ -1,10 +1,18 @@
+from gluonic._ext.executable cimport Executable
+from gluonic._ext.modes cimport Modes
+
+
 cdef class Dispatcher:
     cdef dict executables
+    cdef tuple last_signature
+    cdef Executable last_executable
     cdef tuple positional_scalars
     cdef frozenset keyword_scalars
     cdef readonly bint gives_np
 
     cdef object call(self, tuple args, dict kwargs, object out)
+    cdef tuple signature_of(self, tuple args, dict kwargs, Modes* modes, list inputs, list scalars)
+    cdef Executable executable_for(self, tuple signature)
 
 
 cdef bint is_np(object array) except -1

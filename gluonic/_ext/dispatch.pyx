@@ -1,12 +1,14 @@
 """From a call's arguments to its cached executable. This is all that an operator call costs after the first."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uint64_t
 
 from gluonic._ext.array cimport Array, Spec, is_tracked, storage, tracked_key
-from gluonic._ext.executable cimport Executable, invoke
+from gluonic._ext.executable cimport invoke
 from gluonic._ext.generator cimport draw
-from gluonic._ext.modes cimport Modes, current_trace, plan_flags, thread_modes
+from gluonic._ext.modes cimport current_trace, plan_flags, thread_modes
 
 import numbers
 
@@ -20,7 +22,7 @@ cdef enum:
     EXECUTABLES_KEPT = 512  # for each operator or graph
 
 cdef type nd_class = None, np_class = None
-cdef object INT64_END = 1 << 63
+cdef object INT64_START = -2**63, INT64_END = 2**63, UINT64_END = 2**64
 
 
 cdef class ScalarSlot:
@@ -64,6 +66,8 @@ def has_np_flavour(array):
 
 
 cdef object hashable(object value):
+    if type(value) is int or type(value) is str or type(value) is bool:
+        return value
     if isinstance(value, (list, tuple, range)):
         return tuple([hashable(item) for item in value])
     return value
@@ -75,7 +79,7 @@ cdef object scalar_slot(object value, list scalars):
         scalars.append(value)
         return FLOAT
     if type(value) is int:
-        if not -INT64_END <= value < 2 * INT64_END:
+        if not INT64_START <= value < UINT64_END:
             return scalar_slot(float(value), scalars)
         scalars.append(value)
         return SIGNED if value < INT64_END else UNSIGNED
@@ -108,11 +112,32 @@ cdef bytes pack(list scalars):
     return words
 
 
-cdef inline object array_key(Array array, list inputs, list operands, bint recording):
-    cdef Array stored = storage(array)
+cdef inline object array_key(Array array, list inputs, bint recording):
+    cdef Spec spec = storage(array).spec
     inputs.append(array)
-    operands.append(stored)
-    return tracked_key(stored.spec) if recording and is_tracked(array) else stored.spec
+    return tracked_key(spec) if recording and is_tracked(array) else spec
+
+
+cdef inline list stored(list inputs):
+    for array in inputs:
+        if (<Array>array).cell.moved is not None:
+            return [storage(<Array>moved) for moved in inputs]
+    return inputs
+
+
+cdef inline void put(tuple fresh, int position, object item) noexcept:
+    Py_INCREF(item)
+    PyTuple_SET_ITEM(fresh, position, item)
+
+
+cdef inline bint is_identical(tuple a, tuple b) noexcept:
+    cdef int position
+    if len(a) != len(b):
+        return False
+    for position in range(len(a)):
+        if PyTuple_GET_ITEM(a, position) != PyTuple_GET_ITEM(b, position):
+            return False
+    return True
 
 
 cdef class Dispatcher:
@@ -124,7 +149,7 @@ cdef class Dispatcher:
     """
 
     def __init__(self, bint gives_np=False):
-        self.executables, self.gives_np = {}, gives_np
+        self.executables, self.last_signature, self.gives_np = {}, (), gives_np
 
     def __call__(self, *args, out=None, name=None, **kwargs):
         if name is not None and thread_modes().tracing:
@@ -142,41 +167,18 @@ cdef class Dispatcher:
         if self.keyword_scalars is None:
             self.positional_scalars, self.keyword_scalars = self._scalar_arguments()
 
-        cdef list key = [plan_flags(modes), len(args)], inputs = [], operands = [], scalars = []
-        cdef int position = 0
-        for value in args:
-            if isinstance(value, Array):
-                key.append(array_key(<Array>value, inputs, operands, modes.recording))
-            else:
-                key.append(scalar_slot(value, scalars) if position in self.positional_scalars else hashable(value))
-            position += 1
         context = None
-        if kwargs:
-            for keyword, value in kwargs.items():
-                if keyword == "ctx" or keyword == "device":
-                    context = one_device(context, value)
-                    continue
-                key.append(keyword)
-                if isinstance(value, Array):
-                    key.append(array_key(<Array>value, inputs, operands, modes.recording))
-                else:
-                    key.append(scalar_slot(value, scalars) if keyword in self.keyword_scalars else hashable(value))
+        if kwargs and ("ctx" in kwargs or "device" in kwargs):
+            context = one_device(kwargs.pop("ctx", None), kwargs.pop("device", None))
+
+        cdef list inputs = [], scalars = []
+        cdef tuple signature = self.signature_of(args, kwargs, modes, inputs, scalars)
+        cdef list operands = stored(inputs)  # before any Python runs, as another thread may move a cell
         if context is None and operands:
             context = (<Array>operands[0]).cell.context
         else:
             context = require_usable(context)
-
-        signature = tuple(key)
-        cdef Executable executable
-        try:
-            executable = self.executables.get(signature)
-        except TypeError as error:
-            raise MXNetError(
-                f"{self.__name__}: an argument is neither an array of gluonic nor an attribute ({error}). "
-                "Convert data with `array(...)` first."
-            ) from None
-        if executable is None:
-            executable = compile_for(self, signature)
+        cdef Executable executable = self.executable_for(signature)
 
         cdef bint np_flavour = self.gives_np
         for value in inputs:
@@ -190,16 +192,50 @@ cdef class Dispatcher:
             return out
         return results[0] if len(results) == 1 else results
 
+    cdef tuple signature_of(self, tuple args, dict kwargs, Modes* modes, list inputs, list scalars):
+        """Return the call's key: flags, the count of positions, their items, then each keyword and its item."""
+        cdef tuple signature = PyTuple_New(2 + len(args) + (2 * len(kwargs) if kwargs else 0))
+        cdef int position
+        put(signature, 0, plan_flags(modes))
+        put(signature, 1, len(args))
+        for position in range(len(args)):
+            value = args[position]
+            if isinstance(value, Array):
+                item = array_key(<Array>value, inputs, modes.recording)
+            else:
+                item = scalar_slot(value, scalars) if position in self.positional_scalars else hashable(value)
+            put(signature, 2 + position, item)
+        position = 2 + len(args)
+        if kwargs:
+            for keyword, value in kwargs.items():
+                if isinstance(value, Array):
+                    item = array_key(<Array>value, inputs, modes.recording)
+                else:
+                    item = scalar_slot(value, scalars) if keyword in self.keyword_scalars else hashable(value)
+                put(signature, position, keyword)
+                put(signature, position + 1, item)
+                position += 2
+        return signature
 
-cdef Executable compile_for(Dispatcher dispatcher, tuple signature):
-    cdef int end = 2 + signature[1]
-    cdef Executable executable = dispatcher._compile(
-        signature[2:end], dict(zip(signature[end::2], signature[end + 1::2]))
-    )
-    if len(dispatcher.executables) >= EXECUTABLES_KEPT:
-        dispatcher.executables.pop(next(iter(dispatcher.executables)), None)
-    dispatcher.executables[signature] = executable
-    return executable
+    cdef Executable executable_for(self, tuple signature):
+        if is_identical(signature, self.last_signature):
+            return self.last_executable
+        cdef Executable executable
+        cdef int end = 2 + signature[1]
+        try:
+            executable = self.executables.get(signature)
+        except TypeError as error:
+            raise MXNetError(
+                f"{self.__name__}: an argument is neither an array of gluonic nor an attribute ({error}). "
+                "Convert data with `array(...)` first."
+            ) from None
+        if executable is None:
+            executable = self._compile(signature[2:end], dict(zip(signature[end::2], signature[end + 1::2])))
+            if len(self.executables) >= EXECUTABLES_KEPT:
+                self.executables.pop(next(iter(self.executables)), None)
+            self.executables[signature] = executable
+        self.last_signature, self.last_executable = signature, executable
+        return executable
 
 
 cdef list checked_destinations(Dispatcher dispatcher, Executable executable, object out, bint recording):

@@ -62,7 +62,7 @@ cdef bint same_spec(Spec a, Spec b) except -1:
 
 cdef list execute(Executable executable, list operands, bytes words, list destinations, type kind, object context):
     """Queue the plan, and return all its outputs. `destinations`, if given, has an array or None for the first few."""
-    cdef list outputs = [], detours = None
+    cdef list outputs = [None] * len(executable.specs), detours = None
     cdef Array array
     cdef int index, inputs = len(operands)
     if inputs != executable.plan.program.input_count:
@@ -71,10 +71,10 @@ cdef list execute(Executable executable, list operands, bytes words, list destin
         if destinations is not None and index < len(destinations) and destinations[index] is not None:
             array = storage(destinations[index])
             if can_write_directly(executable, index, array, operands):
-                outputs.append(array)
+                outputs[index] = array
                 continue
             detours = [index] if detours is None else [*detours, index]
-        outputs.append(new_array(kind, <Spec>executable.specs[index], context))
+        outputs[index] = new_array(kind, <Spec>executable.specs[index], context)
 
     origin = engine.user_line() if executable.plan.may_fail else None
     cdef Job* job = engine.reserve(executable.plan, words)

@@ -37,9 +37,9 @@ def read_record(reader: Reader, what: str) -> HostArray | None:
     if shape is None:
         return None
     _device_type, _device_id, code = reader.fields("3i", what)
-    if not 0 <= code < len(dtypes.ALL):
+    if not 0 <= code < len(dtypes.NAMES):
         raise FormatError(f"{what} has the unknown dtype code {code}. {DAMAGED}")
-    return reader.array(shape, dtypes.ALL[code], what)
+    return reader.array(shape, dtypes.from_code(code), what)
 
 
 def _read_shape(reader: Reader, what: str) -> tuple[int, ...] | None:
@@ -86,5 +86,5 @@ def write_record(stream: IO[bytes], array: HostArray | None, np_shape: bool) -> 
     version = _WITH_NUMPY_SHAPES if np_shape or array.ndim == 0 else _WITH_STORAGE
     dtype = dtypes.as_dtype(array.dtype)
     stream.write(struct.pack(f"<I2i{array.ndim}q", version, _DENSE, array.ndim, *array.shape))
-    stream.write(struct.pack("<3i", _CPU, 0, dtypes.CODES[dtype]))
+    stream.write(struct.pack("<3i", _CPU, 0, dtypes.code_of(dtype)))
     stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -16,7 +16,6 @@ from gluonic._formats.reader import DAMAGED, SPARSE, FormatError, HostArray, Rea
 NPY_MAGIC = b"\x93NUMPY"
 ZIP_MAGIC = b"PK"
 
-_BFLOAT16_ON_DISK = np.dtype([("bfloat16", "<u2")])
 _MAX_HEADER_BYTES = 10_000  # NumPy's own limit
 
 
@@ -32,7 +31,7 @@ def read_npy(reader: Reader, what: str) -> HostArray:
 
 def as_native(array: HostArray, dtype: dtypes.DType) -> HostArray:
     """Give an array the dtype that its own is another spelling of: big-endian, or MXNet's bfloat16."""
-    return array.view(dtype) if array.dtype == _BFLOAT16_ON_DISK else array.astype(dtype, copy=False)
+    return array.view(dtype) if array.dtype == dtypes.MXNET_BFLOAT16 else array.astype(dtype, copy=False)
 
 
 def _read_header(reader: Reader, what: str) -> tuple[tuple[int, ...], dtypes.DType, bool]:
@@ -92,7 +91,7 @@ def _check_members(names: list[str]) -> None:
 
 def write_npy(stream: IO[bytes], array: HostArray) -> None:
     array = np.asarray(array, order="C")
-    stored = array.view(_BFLOAT16_ON_DISK) if array.dtype == dtypes.bfloat16 else array
+    stored = array.view(dtypes.MXNET_BFLOAT16) if dtypes.is_bfloat16(array.dtype) else array
     np.lib.format.write_array(stream, stored, allow_pickle=False)
 
 

@@ -41,7 +41,7 @@ def declared_type(variable: Node) -> tuple[Shape | None, DType | None]:
     try:
         shape = ast.literal_eval(variable.notes.get("__shape__", "None").replace("L", ""))
         code = int(variable.notes.get("__dtype__", -1))
-        return tuple(map(int, shape)) if shape else None, dtypes.ALL[code] if code >= 0 else None
+        return tuple(map(int, shape)) if shape else None, dtypes.from_code(code) if code >= 0 else None
     except (ValueError, SyntaxError, TypeError, IndexError):
         raise MXNetError(
             f"{variable.label} has a __shape__ or __dtype__ that is not valid: {variable.notes}."

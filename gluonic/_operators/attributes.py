@@ -96,7 +96,7 @@ _SIMPLE: dict[Any, tuple[Parser, str]] = {
     bool: (_boolean, "True or False"),
     Scalar: (functools.partial(_numbers, 0), "a number"),
     Scalars: (functools.partial(_numbers, 1), "a list of numbers"),
-    dtypes.DType: (_dtype, f"a dtype ({', '.join(dtype.name for dtype in dtypes.ALL)})"),
+    dtypes.DType: (_dtype, f"a dtype ({', '.join(dtypes.NAMES)})"),
     tuple: (_literal, "a tuple"),
 }
 

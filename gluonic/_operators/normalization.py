@@ -58,7 +58,7 @@ def batch_norm(
         y = (x - mean) * (scale * f.rsqrt(variance + eps)) + shift
 
     # Half data keeps its dtype beside the float32 parameters that it usually comes with.
-    outputs = [y.astype(data.dtype if data.dtype in dtypes.HALVES else statistics_dtype).move_axis(-1, axis)]
+    outputs = [y.astype(data.dtype if dtypes.is_half(data.dtype) else statistics_dtype).move_axis(-1, axis)]
     if output_mean_var:
         outputs += [mean.astype(statistics_dtype), f.rsqrt(variance + eps).astype(statistics_dtype)]
     return Result(outputs, updates)

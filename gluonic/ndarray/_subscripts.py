@@ -106,7 +106,7 @@ def set_item(array: Any, key: Any, value: Any) -> None:
     by_pattern = indices or modes.current_trace()
     if not hasattr(value, "_family") and (by_pattern or not is_number(value)):
         data = np.asarray(value)
-        if data.dtype.kind not in "biuf" and data.dtype not in dtypes.CODES:
+        if not dtypes.is_real(data.dtype):
             raise TypeError(f"Cannot assign a {type(value).__name__} of dtype {data.dtype} to an array of numbers.")
         value = _from_host(array, data, array._dtype)
     if by_pattern:

@@ -249,9 +249,9 @@ def from_data(kind: type[NDArray], source: Any, context: Context | None, dtype: 
     dtype = dtypes.float32 if dtype is None else dtypes.as_dtype(dtype)
     try:
         data = np.asarray(source)
-        if data.dtype.kind in "OV" and data.dtype != dtypes.bfloat16:
-            data = _from_objects(source, data, dtype)
-        if data.dtype.kind not in "biuf" and data.dtype not in dtypes.CODES:
+        if data.dtype.kind in "OV" and not dtypes.is_bfloat16(data.dtype):
+            data = _from_objects(data, dtype)
+        if not dtypes.is_real(data.dtype):
             raise TypeError(f"its elements are of dtype {data.dtype}")
     except (TypeError, ValueError, OverflowError) as error:
         raise _DataError(f"Cannot make an array of real numbers from this {type(source).__name__}: {error}") from None
@@ -261,7 +261,7 @@ def from_data(kind: type[NDArray], source: Any, context: Context | None, dtype: 
         return from_host(kind, data, dtype, context)
 
 
-def _from_objects(source: Any, data: np.ndarray, dtype: dtypes.DType) -> np.ndarray:
+def _from_objects(data: np.ndarray, dtype: dtypes.DType) -> np.ndarray:
     if data.dtype.kind == "V":
         return data.view(dtypes.as_dtype(data.dtype))
     if any(item is None or isinstance(item, str | bytes) for item in data.flat):

@@ -32,7 +32,7 @@ def LeakyReLU(data: Any = ..., gamma: Any = ..., act_type: Any = ..., slope: Any
 def Pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Reduce each window, or with `global_pool` all positions. The convention rounds the output size down or up."""
 def Reshape(data: Any = ..., shape: Any = ..., reverse: Any = ..., target_shape: Any = ..., keep_highest: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Give the data another shape. Codes: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
+    """Give the data another shape: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
 def SliceChannel(data: Any = ..., num_outputs: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
 def SwapAxis(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -220,7 +220,7 @@ def reciprocal(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
 def relu(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return max(x, 0), element by element."""
 def reshape(data: Any = ..., shape: Any = ..., reverse: Any = ..., target_shape: Any = ..., keep_highest: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Give the data another shape. Codes: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
+    """Give the data another shape: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
 def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give `lhs` the shape of `rhs`, or replace a range of its axes by a range of those."""
 def rint(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:

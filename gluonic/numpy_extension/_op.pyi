@@ -42,7 +42,7 @@ def pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_poo
 def relu(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return max(x, 0), element by element."""
 def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Give the data another shape. Codes: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
+    """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give `lhs` the shape of `rhs`, or replace a range of its axes by a range of those."""
 def sigmoid(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:

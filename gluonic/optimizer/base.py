@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from gluonic import registry
-from gluonic._base.dtypes import HALVES, as_dtype
+from gluonic._base.dtypes import as_dtype, is_half
 from gluonic.lr_scheduler import LRScheduler
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.util import api_level
@@ -136,7 +136,7 @@ class Optimizer:
         self.step(indices, weights, grads, states)
 
     def _needs_master(self, weight: NDArray) -> bool:
-        return self.multi_precision and as_dtype(weight.dtype) in HALVES
+        return self.multi_precision and is_half(as_dtype(weight.dtype))
 
     def _from_symbol(self, attribute: str) -> dict[str, float]:
         attributes, arguments = self.sym_info or ({}, ())

@@ -267,7 +267,7 @@ def var(
         "__shape__": shape,
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
-        "__dtype__": None if dtype is None else dtypes.CODES[dtypes.as_dtype(dtype)],
+        "__dtype__": None if dtype is None else dtypes.code_of(dtypes.as_dtype(dtype)),
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
         "__storage_type__": stype and 0,
         **kwargs,

@@ -105,7 +105,7 @@ def assert_within_ulps(name, *inputs):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_function_in_every_dtype(name):
     function = FUNCTIONS[name]
-    for dtype in dtypes.ALL if function.integers else dtypes.FLOATS:
+    for dtype in dtypes.ALL if function.integers else filter(dtypes.is_float, dtypes.ALL):
         columns = [samples(bool_ if name == "where" else dtype)] + [samples(dtype)] * (function.arity - 1)
         inputs = [grid.ravel() for grid in np.meshgrid(*columns)]
         wide = [x.astype(dtypes.working(dtype)) for x in inputs]
@@ -156,7 +156,7 @@ def test_casts(source):
         assert_same(actual, x.astype(target))
 
 
-@pytest.mark.parametrize("half", dtypes.HALVES, ids=str)
+@pytest.mark.parametrize("half", [dtypes.float16, dtypes.bfloat16], ids=str)
 def test_halves_convert_exactly_and_round_once(half):
     every = np.arange(2**16).astype(np.uint16).view(half)
     assert_same(apply("cast", float32, every), every.astype(float32))

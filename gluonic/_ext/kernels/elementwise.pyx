@@ -80,14 +80,16 @@ cdef struct Value:
 cdef:
     const ElementwiseLoops* tuned = elementwise_for(isa.INDEX)
     const ElementwiseLoops* baseline = elementwise_for(0)
-    dict CODES = dtypes.CODES
+    object code_of = dtypes.code_of
     dict FUNCTIONS = {baseline.records[i].name.decode(): i for i in range(MAX_FUNCTIONS) if baseline.records[i].name}
-    int BOOL = CODES[dtypes.bool_], FLOAT32 = CODES[dtypes.float32]
+    int BOOL = code_of(dtypes.bool_), FLOAT32 = code_of(dtypes.float32)
     int ITEMSIZES[DTYPES]
     int WORKING[DTYPES]
 
-ITEMSIZES = [dtype.itemsize for dtype in dtypes.ALL]
-WORKING = [CODES[dtypes.working(dtype)] for dtype in dtypes.ALL]
+# float16 stands in for bfloat16, the last, which is stored and widened alike but slow to load.
+_ALIKE = [*map(dtypes.from_code, range(DTYPES - 1)), dtypes.float16]
+ITEMSIZES = [dtype.itemsize for dtype in _ALIKE]
+WORKING = [code_of(dtypes.working(dtype)) for dtype in _ALIKE]
 
 
 cdef void copy_strided(
@@ -292,7 +294,7 @@ cdef class Compiler:
         for i in range(count):
             defined &= self.values[arguments[i]].dtype == (BOOL if has_condition and i == 0 else dtype)
         if not defined:
-            given = [dtypes.ALL[self.values[arguments[i]].dtype].name for i in range(count)]
+            given = [dtypes.NAMES[self.values[arguments[i]].dtype] for i in range(count)]
             raise MXNetError(f"The scalar function {name} is not defined for ({', '.join(given)}).")
         if baseline.functions[function][dtype] == NULL or not (record.predicate or result == dtype):
             dtype = WORKING[dtype]
@@ -417,7 +419,7 @@ def fused(shape, inputs, steps, outputs):
 
     numbers = []  # the compiler's number for each of the chain's values
     for operand, (dtype, _) in enumerate(inputs):
-        dtype_code = CODES[dtype]
+        dtype_code = code_of(dtype)
         numbers.append(compiler.add(dtype_code, compiler.phase_of(operand), NULL, 0, 0, 0, 0))
         compiler.values[operand].slot, compiler.itemsizes[operand] = operand, ITEMSIZES[dtype_code]
     for name, dtype, sources in steps:
@@ -426,7 +428,7 @@ def fused(shape, inputs, steps, outputs):
             raise MXNetError(f"The scalar function {name} cannot take {count} arguments.")
         for operand in range(count):
             arguments[operand] = value_number(numbers, sources[operand])
-        dtype_code = CODES[dtype]
+        dtype_code = code_of(dtype)
         made = arguments[0] if name == "cast" else compiler.apply(name, arguments, count, dtype_code)
         numbers.append(compiler.cast(made, dtype_code))
     for operand, (source, _) in enumerate(outputs, compiler.inputs):

@@ -7,7 +7,7 @@ from typing import Any
 from gluonic import ndarray as nd
 from gluonic import numpy as np
 from gluonic import numpy_extension as npx
-from gluonic._base.dtypes import HALVES, as_dtype
+from gluonic._base.dtypes import as_dtype, is_half
 from gluonic.gluon.base_block import Block
 from gluonic.gluon.hybrid_block import HybridBlock
 from gluonic.gluon.nn.activations import _optional_activation
@@ -146,7 +146,7 @@ class BatchNorm(HybridBlock):
 
     def cast(self, dtype: Any) -> None:
         """Convert the parameters, but to no less than float32: a running average moves by too little for a half."""
-        super().cast("float32" if as_dtype(dtype) in HALVES else dtype)
+        super().cast("float32" if is_half(as_dtype(dtype)) else dtype)
 
     def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
         return F.BatchNorm(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
