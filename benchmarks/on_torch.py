@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import torch._dynamo  # the first optimizer would import it, and its size is no part of training
+import torch._inductor.config
 import workloads as spec
 from torch import nn
 from torch.nn import functional
@@ -113,9 +114,10 @@ def prepare(workload: str, variant: str) -> spec.Job:
         net, x = net.to(memory_format=torch.channels_last), x.to(memory_format=torch.channels_last)
     if is_compiled:
         torch.compiler.reset()  # or the last workload's shapes would make it compile this one's as dynamic
+        torch._inductor.config.freezing = workload.endswith("_infer")  # folds BatchNorm, and packs weights once
     if workload.endswith("_infer"):
         net.eval()
-        forward = torch.compile(net, options={"freezing": True}) if is_compiled else net
+        forward = torch.compile(net) if is_compiled else net
         return spec.Job(torch.inference_mode()(lambda: forward(x)))
 
     labels = torch.randint(model.classes, (len(x),))

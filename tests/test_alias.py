@@ -1,18 +1,10 @@
 import importlib
 import pickle
-import subprocess
-import sys
 
 import pytest
 
 import gluonic
 import mxnet
-
-
-def run_python(source):
-    return subprocess.run(
-        [sys.executable, "-W", "error", "-c", source], capture_output=True, text=True, check=True
-    ).stdout
 
 
 @pytest.mark.parametrize(
@@ -50,10 +42,7 @@ def test_class_paths_in_pickles_resolve(module, name, expected):
 def test_the_version_is_the_api_level():
     assert mxnet.__version__ == "1.9.1"
     gluonic.set_api(2)
-    try:
-        assert mxnet.__version__ == "2.0.0"
-    finally:
-        gluonic.set_api(1)
+    assert mxnet.__version__ == "2.0.0"
 
 
 def test_what_is_absent_fails_in_the_usual_way():
@@ -64,7 +53,7 @@ def test_what_is_absent_fails_in_the_usual_way():
             importlib.import_module(path)
 
 
-def test_a_fresh_import_is_lazy_and_star_works():
+def test_a_fresh_import_is_lazy_and_star_works(run_python):
     source = """
 import sys, mxnet
 print("gluonic.gluon" in sys.modules)
