@@ -7,6 +7,7 @@ GLUONIC_BUILD_ONLY=gemm,team builds just those modules. GLUONIC_SANITIZE=address
 """
 
 import os
+import re
 import runpy
 import sysconfig
 import tempfile
@@ -57,15 +58,28 @@ def generate_headers() -> None:
             header.write_text(text)
 
 
+def reached_from(*sources: Path) -> set[Path]:
+    """Return the sources, and the headers and .pxd files that they name, directly or not."""
+    known = {path.name: path for path in (*EXT.rglob("*.h"), *GENERATED.glob("*.h"), *EXT.rglob("*.pxd"))}
+    reached, pending = set(sources), list(sources)
+    while pending:
+        source = pending.pop()
+        text = source.read_text()
+        names = re.findall(r'(\w+\.h)"', text) + [f"{name}.pxd" for name in re.findall(r"(\w+) cimport", text)]
+        found = {known[name] for name in (*names, f"{source.stem}.pxd") if name in known} - reached
+        reached |= found
+        pending += found
+    return reached
+
+
 def extensions() -> list[Extension]:
     wanted = set(filter(None, os.environ.get("GLUONIC_BUILD_ONLY", "").split(",")))
-    headers = [*EXT.rglob("*.h"), *GENERATED.glob("*.h")]
     return [
         Extension(
             ".".join(source.with_suffix("").parts),
             [str(source)],
             include_dirs=[str(EXT), str(GENERATED)],
-            depends=[str(path) for path in (*headers, *SIMD.glob(f"{source.stem}.c"))],
+            depends=sorted(map(str, reached_from(source, *SIMD.glob(f"{source.stem}.c")))),
         )
         for source in sorted(EXT.rglob("*.pyx"))
         if not wanted or source.stem in wanted
