@@ -23,6 +23,7 @@ from setuptools.errors import CompileError, LinkError
 EXT = Path("gluonic/_ext")
 SIMD = EXT / "simd"
 GENERATED = Path("build/generated")
+TRANSLATED = Path("build/cython")
 
 # Contraction into FMA would make a fused chain round differently from its separate steps.
 C_FLAGS = ["-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing", "-fwrapv"]
@@ -65,7 +66,8 @@ def reached_from(*sources: Path) -> set[Path]:
     while pending:
         source = pending.pop()
         text = source.read_text()
-        names = re.findall(r'(\w+\.h)"', text) + [f"{name}.pxd" for name in re.findall(r"(\w+) cimport", text)]
+        cimports = " ".join(line for line in text.splitlines() if "cimport" in line)
+        names = re.findall(r'(\w+\.h)"', text) + [f"{word}.pxd" for word in re.findall(r"\w+", cimports)]
         found = {known[name] for name in (*names, f"{source.stem}.pxd") if name in known} - reached
         reached |= found
         pending += found
@@ -84,6 +86,15 @@ def extensions() -> list[Extension]:
         for source in sorted(EXT.rglob("*.pyx"))
         if not wanted or source.stem in wanted
     ]
+
+
+def drop_stale_translations(modules: list[Extension]) -> None:
+    """Cython misses a change to a .pxd file that is reached through `from package cimport module`."""
+    for module in modules:
+        translation = (TRANSLATED / module.sources[0]).with_suffix(".c")
+        newest = max(os.path.getmtime(path) for path in module.depends if path.endswith((".pxd", ".pyx")))
+        if translation.exists() and translation.stat().st_mtime < newest:
+            translation.unlink()
 
 
 class BuildKernels(build_ext):
@@ -133,9 +144,11 @@ class BuildKernels(build_ext):
 
 if __name__ == "__main__":  # Cython's worker processes may import this file
     generate_headers()
+    modules = extensions()
+    drop_stale_translations(modules)
     setup(
         ext_modules=cythonize(
-            extensions(), build_dir="build/cython", nthreads=os.cpu_count() or 1, compiler_directives=DIRECTIVES
+            modules, build_dir=str(TRANSLATED), nthreads=os.cpu_count() or 1, compiler_directives=DIRECTIVES
         ),
         cmdclass={"build_ext": BuildKernels},
     )

@@ -14,9 +14,15 @@ from gluonic._primitives import Node, Primitive, Shape, Value
 ALIGNMENT = 64
 
 
+class HostCall(NamedTuple):
+    """In place of a launch: a function on NumPy arrays, such as LAPACK's, which the caller runs between two plans."""
+
+    function: Callable[..., Any]
+
+
 class Step(NamedTuple):
     label: str
-    launch: Launch
+    launch: Launch | HostCall
     reads: Sequence[View]
     writes: Sequence[View]
     in_place: Sequence[tuple[int, int]]  # (read, write) pairs that the kernel allows to be the same memory
@@ -88,6 +94,12 @@ class Schedule:
         """Emit a kernel whose operands are the node's inputs and outputs, all row-major."""
         writes = [self.new_like(output) for output in node.outputs]
         self.emit(node.primitive.name, launch, [self.row_major(view) for view in reads], writes, in_place)
+        return writes
+
+    def run_on_host(self, node: Node, function: Callable[..., Any], reads: Sequence[View]) -> list[View]:
+        """Have `function` map read-only NumPy arrays of the inputs, which it must not keep, to the node's outputs."""
+        writes = [self.new_like(output) for output in node.outputs]
+        self.steps.append(Step(node.primitive.name, HostCall(function), [*map(self.row_major, reads)], writes, ()))
         return writes
 
 

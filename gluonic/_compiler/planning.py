@@ -1,12 +1,17 @@
 """From a differentiated graph to a plan: optimize, lower, place the outputs and the temporaries."""
 
+import functools
+import itertools
+import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gluonic._backends.cpu import CpuSchedule
-from gluonic._backends.schedule import Schedule, Step
+from gluonic._backends.schedule import HostCall, Schedule, Step
 from gluonic._backends.views import Buffer, View
-from gluonic._base import settings
+from gluonic._base import dtypes, settings
 from gluonic._compiler import chains, patterns, simplify
 from gluonic._compiler.graph import Graph
 from gluonic._compiler.memory import Lifetimes, place_temporaries
@@ -44,11 +49,52 @@ def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | N
     lifetimes = Lifetimes(schedule.steps)
     arena_bytes = place_temporaries(lifetimes, schedule.arena_slot)
     steps = _with_poison(schedule, lifetimes) if _POISON else schedule.steps
+    specs = tuple(spec_of(view.shape, view.dtype, view.is_channels_last) for view in outputs)
+    constants = bytes(schedule.constants)
+    if any(isinstance(step.launch, HostCall) for step in steps):
+        specs += (spec_of((arena_bytes,), dtypes.uint8),)  # as an output, the arena lasts from part to part
+        plan = _in_parts(steps, len(inputs), len(specs), constants)
+    else:
+        plan = Plan([_encoded(step) for step in steps], len(inputs), len(outputs), arena_bytes, constants)
     return Planned(
-        Plan([_encoded(step) for step in steps], len(inputs), len(outputs), arena_bytes, bytes(schedule.constants)),
-        tuple(spec_of(view.shape, view.dtype, view.is_channels_last) for view in outputs),
-        lambda output, source: lifetimes.may_overwrite(outputs[output].buffer, inputs[source].buffer),
+        plan, specs, lambda output, source: lifetimes.may_overwrite(outputs[output].buffer, inputs[source].buffer)
     )
+
+
+def _in_parts(steps: list[Step], input_count: int, output_count: int, constants: bytes) -> Plan:
+    """Return the first of a chain of plans, with a host call between each and the next."""
+    cuts = [-1, *(index for index, step in enumerate(steps) if isinstance(step.launch, HostCall)), len(steps)]
+    parts = [
+        Plan(
+            [_encoded(step, input_count + output_count) for step in steps[start + 1 : end]],
+            input_count,
+            output_count,
+            0,
+            constants,
+        )
+        for start, end in itertools.pairwise(cuts)
+    ]
+    for part, cut, following in zip(parts, cuts[1:], parts[1:], strict=False):
+        part.sequel = functools.partial(_call_on_host, steps[cut], constants), following
+    return parts[0]
+
+
+def _call_on_host(step: Step, constants: bytes, slots: list[Any]) -> None:
+    def as_array(view: View) -> np.ndarray:
+        if not view.size:
+            return np.empty(view.shape, view.dtype)
+        start = view.start + (np.frombuffer(slots[-1], np.int64)[view.shift_word] if view.shift_word >= 0 else 0)
+        memory = [*slots, constants][view.buffer.slot]  # type: ignore[index]
+        return np.frombuffer(memory, view.dtype, view.size, view.buffer.offset + start * view.dtype.itemsize).reshape(
+            view.shape
+        )
+
+    inputs = [as_array(view) for view in step.reads]
+    for array in inputs:
+        array.flags.writeable = False
+    results = step.launch.function(*inputs)  # type: ignore[union-attr]
+    for view, result in zip(step.writes, [results] if len(step.writes) == 1 else results, strict=True):
+        as_array(view)[...] = result
 
 
 def _as_output(schedule: Schedule, view: View, slot: int, channels_last: bool | None) -> View:
@@ -74,9 +120,12 @@ def _with_poison(schedule: Schedule, lifetimes: Lifetimes) -> list[Step]:
     return steps
 
 
-def _encoded(step: Step) -> tuple:
-    operands = [
-        (view.buffer.slot, view.buffer.offset + view.start * view.dtype.itemsize, view.shift_word, view.dtype.itemsize)
-        for view in (*step.reads, *step.writes)
-    ]
+def _encoded(step: Step, moved_from: float = math.inf) -> tuple:
+    """Slots from `moved_from` on are one further along, where the arena has become an output."""
+    operands = []
+    for view in (*step.reads, *step.writes):
+        slot, itemsize = view.buffer.slot or 0, view.dtype.itemsize
+        operands.append(
+            (slot + (slot >= moved_from), view.buffer.offset + view.start * itemsize, view.shift_word, itemsize)
+        )
     return step.label, step.launch, operands, step.is_plain_copy

@@ -1,6 +1,8 @@
 """A plan for one signature, and what it takes to call it: outputs, writes to existing arrays, and the tape."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_WRITE
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport int64_t
 
 from gluonic._ext cimport engine
@@ -60,6 +62,22 @@ cdef bint same_spec(Spec a, Spec b) except -1:
     return a.channels_last == b.channels_last and a.shape == b.shape and a.dtype == b.dtype
 
 
+cdef int submit(Plan plan, list operands, list outputs, bytes words) except -1:
+    origin = engine.user_line() if plan.may_fail else None
+    cdef Job* job = engine.reserve(plan, words)
+    cdef Array array
+    cdef int index, inputs = len(operands)
+    for index in range(inputs + len(outputs)):
+        array = <Array>(operands[index] if index < inputs else outputs[index - inputs])
+        job.slots[index] = array.cell.block.data + array.offset
+        job.uses[index] = Use(array.cell.block, array.spec.nbytes == array.cell.nbytes)
+    return engine.submit(job, plan, origin)
+
+
+cdef object memory_of(Array array):
+    return PyMemoryView_FromMemory(array.cell.block.data + array.offset, array.spec.nbytes, PyBUF_WRITE)
+
+
 cdef list execute(Executable executable, list operands, bytes words, list destinations, type kind, object context):
     """Queue the plan, and return all its outputs. `destinations`, if given, has an array or None for the first few."""
     cdef list outputs = [None] * len(executable.specs), detours = None
@@ -76,13 +94,13 @@ cdef list execute(Executable executable, list operands, bytes words, list destin
             detours = [index] if detours is None else [*detours, index]
         outputs[index] = new_array(kind, <Spec>executable.specs[index], context)
 
-    origin = engine.user_line() if executable.plan.may_fail else None
-    cdef Job* job = engine.reserve(executable.plan, words)
-    for index in range(inputs + len(outputs)):
-        array = <Array>(operands[index] if index < inputs else outputs[index - inputs])
-        job.slots[index] = array.cell.block.data + array.offset
-        job.uses[index] = Use(array.cell.block, array.spec.nbytes == array.cell.nbytes)
-    engine.submit(job, executable.plan, origin)
+    cdef Plan plan = executable.plan
+    submit(plan, operands, outputs, words)
+    while plan.sequel is not None:  # then the last output is the arena, which each part writes
+        on_host, plan = plan.sequel
+        engine.wait_to_read((<Array>outputs[len(outputs) - 1]).cell.block)
+        on_host([*[memory_of(array) for array in operands + outputs], words])
+        submit(plan, operands, outputs, words)
 
     if detours is not None:
         for index in detours:

@@ -38,6 +38,7 @@ cdef class Plan:
     cdef readonly int64_t arena_bytes
     cdef readonly double cost
     cdef readonly bint may_fail
+    cdef public tuple sequel  # (a function for the caller to run on the slots' memory, the next plan), or None
 
 
 cdef int replay(const Program* program, char** slots, Team* team) noexcept nogil

@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from gluonic._ext.launch import Launch
 
@@ -8,6 +9,7 @@ class Plan:
     arena_bytes: int
     cost: float
     may_fail: bool
+    sequel: tuple[Callable[[list[Any]], None], Plan] | None
     def __init__(
         self,
         steps: Sequence[tuple[str, Launch, Sequence[tuple[int, int, int, int]], bool]],

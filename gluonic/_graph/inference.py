@@ -8,11 +8,8 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetError
 from gluonic._graph.nodes import Entry, Node, depth_first
+from gluonic._operators.registry import Undecided
 from gluonic._primitives import Shape, Value
-
-
-class _Undecided(Exception):
-    """A body asked for a shape that is not known yet."""
 
 
 class OpenValue(Value):
@@ -24,7 +21,7 @@ class OpenValue(Value):
         self.partial, self.dtype, self.node, self.is_settled = partial, dtype, None, False
 
     def __getattr__(self, name: str) -> Any:  # reached only while the `shape` slot is empty
-        raise _Undecided if name == "shape" else AttributeError(name)
+        raise Undecided if name == "shape" else AttributeError(name)
 
     def expect_shape(self, shape: Shape, name: str, reason: str) -> Value:
         known = self.partial
@@ -86,7 +83,7 @@ class Inference:
         try:
             outputs = node.apply(values).outputs  # type: ignore[arg-type]
             self._types[node] = [Value(*output.type) for output in outputs]
-        except _Undecided:
+        except Undecided:
             pass
         for entry, value in zip(node.inputs, values, strict=True):
             if isinstance(value, OpenValue) and value.is_settled:

@@ -14,7 +14,7 @@ from gluonic._ext.array import Array, Spec, placeholder, spec_of
 from gluonic._ext.dispatch import array_class, has_np_flavour
 from gluonic._graph.inference import Inference
 from gluonic._graph.nodes import Entry, Node, compose, node_name
-from gluonic._operators.binding import ArrayFunction
+from gluonic._operators.binding import Described
 
 
 class Outputs:
@@ -101,13 +101,13 @@ class Trace:
             )
         return spec_of(*value.type)
 
-    def call(self, function: ArrayFunction, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def call(self, function: Described, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         operator = function.operator
         name = node_name(kwargs.pop("name", None), function.__name__)
         inputs, given = operator.bind(args, kwargs)
         attrs = operator.without_absent_bias(inputs, given)
         node = compose(operator, entries_of(inputs, function.__name__), attrs, name, {})
-        return self.placeholders(node.entries, function.gives_np, inputs)
+        return self.placeholders(node.entries, function.family.is_np, inputs)
 
     def placeholders(self, entries: Sequence[Entry], gives_np: bool, inputs: Sequence[Any]) -> Any:
         self.inference.solve(entries)  # so that a wrong shape raises at the call

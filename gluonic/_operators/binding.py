@@ -8,11 +8,14 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Compilation
-from gluonic._ext.dispatch import Dispatcher
+from gluonic._ext.array import Array
+from gluonic._ext.dispatch import Dispatcher, has_np_flavour
 from gluonic._ext.executable import Executable
+from gluonic._ext.modes import current_trace
 from gluonic._operators import attributes
-from gluonic._operators.registry import PUBLIC, Operator, find
+from gluonic._operators.registry import PUBLIC, Operator, find, labelled
 
 
 class Described:
@@ -71,10 +74,36 @@ class ArrayFunction(Described, Dispatcher):
         return trace.call(self, args, kwargs)
 
 
+class EagerFunction(Described):
+    """An operator that runs Python on each call."""
+
+    def __call__(self, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        if trace := current_trace():
+            return trace.write(out, trace.call(self, args, kwargs))
+        kwargs.pop("name", None)
+        inputs, attrs = self.operator.bind(args, kwargs)
+        parsed = self.operator.parse(attrs, self.__name__)
+        arrays = self.operator.checked_inputs(inputs, parsed, self.__name__, Array)
+        assert self.operator.eager is not None
+        with labelled(self.__name__):
+            results = self.operator.eager(*arrays, **parsed)
+        results = list(results) if isinstance(results, list | tuple) else [results]
+        if self.family.is_np or any(map(has_np_flavour, arrays)):
+            results = [result.as_np_ndarray() for result in results]
+        if out is None:
+            return results[0] if len(results) == 1 else results
+        targets = out if isinstance(out, list | tuple) else [out]
+        if len(targets) != len(results):
+            raise MXNetError(f"{self.__name__} has {len(results)} outputs, but out= gives {len(targets)}.")
+        for result, target in zip(results, targets, strict=True):
+            with labelled(self.__name__):
+                result.copyto(target)
+        return out
+
+
 class Family:
     """The operators, bound for one kind of operand and one flavour. `family["relu"]` is a callable."""
 
-    function_class: Callable[[Operator, Family, str], Any] = ArrayFunction
     extra_keywords: tuple[str, ...] = ("out", "name")
 
     def __init__(self, is_np: bool) -> None:
@@ -89,8 +118,11 @@ class Family:
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._functions:
-            self._functions[name] = type(self).function_class(find(name), self, name)
+            self._functions[name] = self.bound(find(name), name)
         return self._functions[name]
+
+    def bound(self, operator: Operator, name: str) -> Any:
+        return (EagerFunction if operator.eager else ArrayFunction)(operator, self, name)
 
     def elementwise(self, operation: str, lhs: Any, rhs: Any) -> tuple[str, str | None]:
         """Return the `nd` operator for two operands, and a name for its node, given the one that broadcasts."""
@@ -99,7 +131,8 @@ class Family:
     def public(self, namespace: str, name: str) -> Any:
         entry = PUBLIC[namespace][name]
         if isinstance(entry, Operator):
-            return self[name if name in entry.names else f"_npx_{name}" if namespace == "npx" else entry.name]
+            spellings = name, f"_{namespace.rpartition('.')[2]}_{name}"
+            return self[next((spelling for spelling in spellings if spelling in entry.names), entry.name)]
         return types.MethodType(entry, self)
 
     def fill(self, module_globals: dict[str, Any], namespace: str) -> None:

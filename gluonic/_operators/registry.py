@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
@@ -19,6 +20,22 @@ Body = TypeVar("Body", bound=Callable[..., Any])
 OPERATORS: dict[str, Operator] = {}  # by every name that may stand in a symbol file
 # namespace ("nd", "nd.random", "np", ...) -> name -> an operator, or a function whose first argument is a Family
 PUBLIC: dict[str, dict[str, Operator | Callable[..., Any]]] = defaultdict(dict)
+_NAMESPACES = {  # by the first prefix that a name has
+    "_npx__image_": ["npx.image"],
+    "_npx_": ["npx"],
+    "_npi_": [],
+    "_np_": [],
+    "_contrib_": ["nd.contrib"],
+    "_linalg_": ["nd.linalg"],
+    "_image_": ["nd.image"],
+    "_random_": ["nd.random", "nd._internal"],
+    "_": ["nd._internal"],
+    "": ["nd"],
+}
+
+
+class Undecided(Exception):
+    """A shape is not known: it awaits deduction, or depends on the data."""
 
 
 class Operator:
@@ -26,6 +43,9 @@ class Operator:
 
     `omits(attrs)` names the optional inputs that those attributes leave out, and `outputs(attrs)` the outputs.
     `state` names the inputs that are auxiliary states, and `input_attrs` has attributes for automatic variables.
+
+    An operator that no plan can hold has `eager(*arrays, **attrs)`, which runs on arrays. Its body then gives only the
+    outputs' types, or raises `Undecided` if those depend on the data.
     """
 
     def __init__(
@@ -36,8 +56,9 @@ class Operator:
         outputs: Callable[[Attributes], Sequence[str]] = lambda attrs: ("output",),
         state: Sequence[str] = (),
         input_attrs: Mapping[str, Mapping[str, str]] | None = None,
+        eager: Callable[..., Any] | None = None,
     ) -> None:
-        self.body, self.names, self.name = body, names, names[0]
+        self.body, self.names, self.name, self.eager = body, names, names[0], eager
         self.omits, self.outputs, self.state, self.input_attrs = omits, outputs, state, input_attrs or {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -102,28 +123,40 @@ class Operator:
         is_absent = "no_bias" in self.attributes and inputs[self.input_names.index("bias")] is None
         return {"no_bias": True, **given} if is_absent else given
 
-    def apply(self, inputs: Sequence[Value | None], given: Attributes, label: str) -> Result:
-        """Run the body. Its errors get the operator's label."""
-        parsed = self.parse(self.without_absent_bias(inputs, given), label)
+    def checked_inputs(self, inputs: Sequence[Any], parsed: Attributes, label: str, kind: type) -> list[Any]:
+        """Return the inputs, with None for each that the attributes leave out."""
         used = self.used_inputs(parsed)
         names = [*self.input_names, *(f"input {index}" for index in range(len(self.input_names), len(inputs)))]
         arguments = []
         for name, value in zip(names, inputs, strict=False):
             is_used = name in used or name not in self.input_names
-            if is_used and not isinstance(value, Value):
+            if is_used and not isinstance(value, kind):
                 raise MXNetError(f"{label}: {name} must be an array, not {value!r}.")
             if not is_used and value is not None and name != "bias":  # `no_bias=True` says to leave it out
                 raise MXNetError(f"{label}: {name} is given, but with these attributes it would not be used.")
             arguments.append(value if is_used else None)
-        if self.is_variadic and not arguments:
+        if self.is_variadic and not arguments and not self.eager:
             raise MXNetError(f"{label} needs at least one array.")
-        try:
+        return arguments
+
+    def apply(self, inputs: Sequence[Value | None], given: Attributes, label: str) -> Result:
+        """Run the body. Its errors get the operator's label."""
+        parsed = self.parse(self.without_absent_bias(inputs, given), label)
+        arguments = self.checked_inputs(inputs, parsed, label, Value)
+        with labelled(label):
             result = self.body(*arguments, **parsed)
-        except MXNetError as error:
-            raise type(error)(f"{label}: {error}") from None
         if isinstance(result, Result):
             return result
         return Result([result] if isinstance(result, Value) else result, {})
+
+
+@contextlib.contextmanager
+def labelled(label: str) -> Iterator[None]:
+    try:
+        yield
+    except MXNetError as error:
+        error.args = (f"{label}: {error}",)
+        raise
 
 
 def find(name: str) -> Operator:
@@ -139,10 +172,10 @@ def operator(*names: str, np: str = "", **options: Any) -> Callable[[Body], Body
         registered = Operator(body, names, **options)
         for name in names:
             OPERATORS[name] = registered
-            if name.startswith("_npx_"):
-                PUBLIC["npx"][name.removeprefix("_npx_")] = registered
-            elif not name.startswith(("_npi_", "_np_")):
-                PUBLIC["nd._internal" if name.startswith("_") else "nd"][name] = registered
+            prefix = next(prefix for prefix in _NAMESPACES if name.startswith(prefix))
+            for namespace in _NAMESPACES[prefix]:
+                short = name if namespace == "nd._internal" else name.removeprefix(prefix)
+                PUBLIC[namespace].setdefault(short, registered)  # a front end of that name takes precedence
         PUBLIC["np"].update(dict.fromkeys(np.split(), registered))
         return body
 

@@ -19,6 +19,7 @@ from gluonic._operators import binary
 from gluonic._operators.attributes import as_text
 from gluonic._operators.binding import Described, Family
 from gluonic._operators.methods import ND_METHODS, NP_METHODS, NdMethods, NpMethods
+from gluonic._operators.registry import Operator
 from gluonic.ndarray import _subscripts
 
 _NOTES = ("lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage")
@@ -47,8 +48,10 @@ class SymbolFunction(Described):
 
 
 class SymbolFamily(Family):
-    function_class = SymbolFunction
     extra_keywords = ("name", "attr", "out")
+
+    def bound(self, operator: Operator, name: str) -> Any:
+        return SymbolFunction(operator, self, name)
 
     def elementwise(self, operation: str, lhs: Any, rhs: Any) -> tuple[str, str | None]:
         """Symbols do not broadcast, which lets shapes be deduced. In a block they must, to match its imperative run."""

@@ -6,6 +6,7 @@ import pytest
 from gluonic import _primitives as p
 from gluonic import nd
 from gluonic._backends.cpu import CpuSchedule
+from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import ND, ArrayFunction
 from gluonic._operators.registry import Operator
 
@@ -68,3 +69,14 @@ def test_a_kernel_equals_its_decomposition(primitive, shapes, use):
 
     for fused, plain in zip(results(primitive), results(primitive.decomposed), strict=True):
         np.testing.assert_allclose(fused, plain, rtol=1e-5, atol=1e-5)
+
+
+def test_a_host_call_runs_between_two_plans(monkeypatch):
+    reverse = p.Primitive(lambda x: x.type, "reverse")
+    monkeypatch.setitem(CpuSchedule.lowerings, reverse, lambda plan, node, x: plan.run_on_host(node, np.flip, [x]))
+
+    def body(x: p.Value, *, scale: Scalar):
+        return reverse(reverse(x.T * 2) + reverse(p.constant([1, 0], x.dtype))) * scale.astype(x.dtype)
+
+    function = ArrayFunction(Operator(body, ["use"]), ND, "use")
+    assert function(nd.array([[1, 2], [3, 4]]), scale=10).tolist() == [[30, 60], [50, 80]]

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +15,8 @@ from gluonic._operators.binding import ND
 from gluonic._operators.registry import OPERATORS
 from gluonic.symbol.symbol import SYM
 
-for family in ("elementwise", "tensor", "network"):
-    importlib.import_module(f"records_{family}")
+for path in sorted(Path(__file__).parent.glob("records_*.py")):
+    importlib.import_module(path.stem)
 
 # A result is rounded once, from arithmetic on a few dozen terms in float32 or float64.
 TOLERANCES = {dtypes.float64: 1e-12, dtypes.float32: 1e-5, dtypes.float16: 2.0**-10, dtypes.bfloat16: 2.0**-7}

@@ -1,0 +1,5 @@
+"""Operators on images."""
+
+from gluonic._operators.binding import ND as _ND
+
+_ND.fill(globals(), "nd.image")

@@ -1,0 +1,5 @@
+"""Linear algebra."""
+
+from gluonic._operators.binding import ND as _ND
+
+_ND.fill(globals(), "nd.linalg")

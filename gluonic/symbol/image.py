@@ -1,0 +1,5 @@
+"""Operators on images, on symbols."""
+
+from gluonic.symbol.symbol import SYM as _SYM
+
+_SYM.fill(globals(), "nd.image")

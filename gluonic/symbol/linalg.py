@@ -1,0 +1,5 @@
+"""Linear algebra, on symbols."""
+
+from gluonic.symbol.symbol import SYM as _SYM
+
+_SYM.fill(globals(), "nd.linalg")
