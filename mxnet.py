@@ -25,6 +25,8 @@ _MOVED = {
     "init": "initializer",
     "rnd": "random",
     "device": "context",
+    "contrib.nd": "contrib.ndarray",
+    "contrib.sym": "contrib.symbol",
     "optimizer.optimizer": "optimizer",
 }
 

@@ -3,15 +3,27 @@
 from gluonic._base.errors import MXNetError
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic.context import Context, Device, cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
-from gluonic.util import is_np_array, is_np_shape, np_array, np_shape, set_api, set_np_shape, use_np_array, use_np_shape
+from gluonic.util import (
+    is_np_array,
+    is_np_shape,
+    np_array,
+    np_shape,
+    set_api,
+    set_np_shape,
+    use_np,
+    use_np_array,
+    use_np_shape,
+)
 
 __version__ = "0.1.0"
 
 _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
-    "registry runtime symbol util"
+    "registry runtime symbol util "
+    "contrib engine error log misc test_utils"
 )
 _SHORT_NAMES = {
+    "rnd": "random",
     "device": "context",
     "init": "initializer",
     "nd": "ndarray",

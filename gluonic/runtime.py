@@ -2,7 +2,7 @@
 
 import platform
 from collections import OrderedDict
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from gluonic._ext import isa, team
 
@@ -39,6 +39,13 @@ def feature_list() -> list[Feature]:
 
 class Features(OrderedDict[str, Feature]):
     """The features by name."""
+
+    instance: ClassVar["Features | None"] = None
+
+    def __new__(cls) -> "Features":
+        if cls.instance is None:
+            cls.instance = super().__new__(cls)
+        return cls.instance
 
     def __init__(self) -> None:
         super().__init__((feature.name, feature) for feature in feature_list())

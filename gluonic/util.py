@@ -1,27 +1,41 @@
-"""The switches between MXNet's two generations: the API level, and the `np` flags."""
+"""The switches between MXNet's two generations: the API level, and the `np` flags. Also the environment."""
 
 import contextlib
 import functools
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from gluonic._base.context import Context, num_gpus, one_device
 from gluonic._base.errors import MXNetError
 from gluonic._ext import modes
-from gluonic._ext.modes import api_level, is_np_array, is_np_shape, set_np_shape
+from gluonic._ext.modes import api_level, is_np_array, is_np_default_dtype, is_np_shape, set_np_shape
 
 __all__ = [
     "api_level",
+    "default_array",
+    "get_cuda_compute_capability",
+    "get_gpu_count",
+    "get_gpu_memory",
+    "getenv",
     "is_np_array",
+    "is_np_default_dtype",
     "is_np_shape",
     "np_array",
+    "np_default_dtype",
     "np_shape",
+    "numpy_fallback",
     "reset_np",
     "set_api",
+    "set_flush_denorms",
     "set_np",
+    "set_np_default_dtype",
     "set_np_shape",
+    "setenv",
     "use_np",
     "use_np_array",
+    "use_np_default_dtype",
     "use_np_shape",
 ]
 
@@ -49,21 +63,41 @@ def np_shape(active: bool = True) -> contextlib.AbstractContextManager[None]:
     return _switched(set_np_shape, active)
 
 
+class _NumpyArrayScope(contextlib.ExitStack):
+    def __init__(self, is_np_array: bool) -> None:
+        super().__init__()
+        self._is_np_array = is_np_array
+
+    def __enter__(self) -> Any:
+        self.enter_context(_switched(modes.set_np_array, self._is_np_array))
+
+
 def np_array(active: bool = True) -> contextlib.AbstractContextManager[None]:
     """Return a scope in which Gluon hands out `np` arrays."""
-    return _switched(modes.set_np_array, active)
+    return _NumpyArrayScope(active)
 
 
-def set_np(shape: bool = True, array: bool = True) -> None:
-    """Set both `np` flags in this thread."""
+def set_np_default_dtype(is_np_default_dtype: bool = True) -> bool:
+    """Choose whether `np` makes float64 rather than float32 by default in this thread. Return the previous choice."""
+    return modes.set_np_default_dtype(is_np_default_dtype)
+
+
+def np_default_dtype(active: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Return a scope in which `np` makes float64 by default."""
+    return _switched(set_np_default_dtype, active)
+
+
+def set_np(shape: bool = True, array: bool = True, dtype: bool = False) -> None:
+    """Set the `np` flags in this thread."""
     if array and not shape:
         raise ValueError("`np` arrays need NumPy's shape rules: pass shape=True with array=True.")
     set_np_shape(shape)
     modes.set_np_array(array)
+    set_np_default_dtype(dtype)
 
 
 def reset_np() -> None:
-    """Turn both `np` flags off in this thread."""
+    """Turn the `np` flags off in this thread."""
     set_np(shape=False, array=False)
 
 
@@ -102,3 +136,77 @@ def use_np_array(func: _Wrapped) -> _Wrapped:
 def use_np(func: _Wrapped) -> _Wrapped:
     """Decorate a function, or a class's methods, to run with both `np` flags on."""
     return use_np_shape(use_np_array(func))
+
+
+def use_np_default_dtype(func: _Wrapped) -> _Wrapped:
+    """Decorate a function, or a class's methods, to run under `np_default_dtype`."""
+    return _run_within(np_default_dtype, func)
+
+
+def default_array(source_array: Any, device: Context | None = None, dtype: Any = None, *, ctx: Any = None) -> Any:
+    """Copy data to an `np` array under `np_array`, and otherwise to an `nd` array."""
+    from gluonic import ndarray, numpy
+
+    return (numpy if is_np_array() else ndarray).array(source_array, ctx=one_device(ctx, device), dtype=dtype)
+
+
+def numpy_fallback(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a function of NumPy's arrays, so that it takes and returns `np` arrays. No gradient flows through it."""
+    import numpy as np
+
+    from gluonic import ndarray, numpy
+
+    def converted(item: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+        if type(item) in (list, tuple):
+            return type(item)(converted(each, kind, convert) for each in item)
+        if isinstance(item, dict):
+            return {key: converted(each, kind, convert) for key, each in item.items()}
+        return convert(item) if isinstance(item, kind) else item
+
+    @functools.wraps(func)
+    def on_host(*args: Any, **kwargs: Any) -> Any:
+        args, kwargs = converted((args, kwargs), ndarray.NDArray, lambda array: array.asnumpy())
+        return converted(func(*args, **kwargs), np.ndarray, lambda array: numpy.array(array, dtype=array.dtype))
+
+    return on_host
+
+
+def getenv(name: str) -> str | None:
+    """Return an environment variable, or None."""
+    return os.environ.get(name)
+
+
+def setenv(name: str, value: str | None) -> None:
+    """Set an environment variable, or with None unset it."""
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+
+
+_may_flush_denormals = False
+
+
+def set_flush_denorms(value: bool) -> bool:
+    """Note whether denormal numbers may count as zero, for speed, and return the previous note.
+
+    This changes nothing: optimizers, where they would cost most, always flush them, and no other kernel does.
+    """
+    global _may_flush_denormals
+    previous, _may_flush_denormals = _may_flush_denormals, bool(value)
+    return previous
+
+
+def get_gpu_count() -> int:
+    """Return how many GPUs gluonic can use."""
+    return num_gpus()
+
+
+def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
+    """Raise, as there is no GPU whose free and total bytes could be given."""
+    raise MXNetError(f"get_gpu_memory: there is no gpu({gpu_dev_id}): gluonic can use {num_gpus()} GPUs here.")
+
+
+def get_cuda_compute_capability(ctx: Context | None = None, *, device: Context | None = None) -> int:
+    """Raise, as no device is a usable GPU."""
+    raise ValueError(f"{one_device(ctx, device)} has no compute capability: gluonic can use {num_gpus()} GPUs here.")

@@ -21,9 +21,9 @@ LAYERS = [
     "_operators",
     "_graph _formats",
     "ndarray numpy numpy_extension symbol autograd random util base context runtime",
-    "optimizer lr_scheduler metric initializer registry",
+    "optimizer lr_scheduler metric initializer registry contrib engine error log misc",
     "gluon",
-    "demo __main__ __init__",
+    "demo test_utils __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 IMPORT = re.compile(r"^\s*(?:from gluonic(?:\.(\w+)\S*)? c?import (.*)|c?import gluonic\.(\w+))", re.MULTILINE)

@@ -84,6 +84,11 @@ def current_context() -> Context:
     return _scopes.stack[-1]
 
 
+def set_current_context(context: Context) -> None:
+    """Replace this thread's default device, until the `with` block around the call, if any, ends."""
+    _scopes.stack[-1] = Context(context)
+
+
 def cpu(device_id: int = 0) -> Context:
     """Return a CPU context. All of them compute on the same cores."""
     return Context("cpu", device_id)

@@ -4,6 +4,7 @@ cdef struct Modes:
     bint np_shape
     bint np_array
     bint tracing
+    bint np_default_dtype
 
 
 cdef Modes* thread_modes() noexcept

@@ -22,7 +22,7 @@ cdef Modes* thread_modes() noexcept:
 
 cdef int plan_flags(Modes* modes) noexcept:
     """The switches that an operator's body may read, and that are therefore part of a plan's key."""
-    return modes.training | modes.np_shape << 1 | api << 2
+    return modes.training | modes.np_shape << 1 | modes.np_default_dtype << 2 | api << 3
 
 
 cdef inline bint swap(bint* flag, object active) except -1:
@@ -69,6 +69,15 @@ def is_np_array():
 def set_np_array(active):
     """Choose whether Gluon hands out `np` arrays in this thread, and return the previous choice."""
     return swap(&thread_modes().np_array, active)
+
+
+def is_np_default_dtype():
+    """Return whether `np` makes float64 rather than float32 by default in this thread."""
+    return thread_modes().np_default_dtype
+
+
+def set_np_default_dtype(active):
+    return swap(&thread_modes().np_default_dtype, active)
 
 
 def api_level():

@@ -9,7 +9,7 @@ from gluonic._base.dtypes import DType
 from gluonic._ext.modes import api_level
 from gluonic._operators.attributes import Count, Scalar
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import require
+from gluonic._operators.helpers import or_np_default, require
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f
 
@@ -117,7 +117,7 @@ def np_zeros(
 ) -> Any:
     """Return an array of zeros, float32 by default."""
     _row_major_only(order)
-    return family["_npi_zeros"](shape=shape, dtype=dtype, ctx=ctx, device=device)
+    return family["_npi_zeros"](shape=shape, dtype=or_np_default(dtype), ctx=ctx, device=device)
 
 
 @front_end("np.ones")
@@ -126,7 +126,7 @@ def np_ones(
 ) -> Any:
     """Return an array of ones, float32 by default."""
     _row_major_only(order)
-    return family["_npi_ones"](shape=shape, dtype=dtype, ctx=ctx, device=device)
+    return family["_npi_ones"](shape=shape, dtype=or_np_default(dtype), ctx=ctx, device=device)
 
 
 @front_end("np.full")
@@ -144,7 +144,9 @@ def np_full(
     _row_major_only(order)
     if dtype is None and isinstance(fill_value, int) and (api_level() == 2 or isinstance(fill_value, bool)):
         dtype = type(fill_value)
-    return family["_npi_full"](shape=shape, value=fill_value, dtype=dtype, ctx=ctx, device=device, out=out)
+    return family["_npi_full"](
+        shape=shape, value=fill_value, dtype=or_np_default(dtype), ctx=ctx, device=device, out=out
+    )
 
 
 @front_end("np.arange")
@@ -158,4 +160,4 @@ def np_arange(
     device: Any = None,
 ) -> Any:
     """Return evenly spaced values in [start, stop), float32 by default."""
-    return family["_npi_arange"](start, stop, step, dtype=dtype, ctx=ctx, device=device)
+    return family["_npi_arange"](start, stop, step, dtype=or_np_default(dtype), ctx=ctx, device=device)

@@ -1,12 +1,18 @@
 """What many operators share: axes, promotion, and `nd`'s lack of 0-d arrays."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetError
-from gluonic._ext.modes import is_np_shape
+from gluonic._ext.modes import is_np_default_dtype, is_np_shape
 from gluonic._primitives import Shape, Value
+
+
+def or_np_default(dtype: Any) -> Any:
+    """Return the dtype, or in place of None float64 if `np_default_dtype` asks for it."""
+    return dtypes.float64 if dtype is None and is_np_default_dtype() else dtype
 
 
 def require(condition: object, message: str) -> None:

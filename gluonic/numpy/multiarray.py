@@ -12,6 +12,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._ext.dispatch import register_class
 from gluonic._ext.modes import api_level
 from gluonic._operators.binding import NP
+from gluonic._operators.helpers import or_np_default
 from gluonic._operators.methods import NP_METHODS, NpMethods
 from gluonic.ndarray.ndarray import NDArray, from_data
 
@@ -53,7 +54,9 @@ def array(object: Any, dtype: Any = None, ctx: Context | None = None, device: Co
     """Copy data to a new array, float32 by default. An array keeps its dtype, and under API 1 so does NumPy's."""
     if dtype is None and isinstance(object, onp.ndarray) and object.dtype != onp.dtype("O") and api_level() == 1:
         dtype = object.dtype
-    return from_data(ndarray, object, one_device(ctx, device), dtype)
+    return from_data(
+        ndarray, object, one_device(ctx, device), dtype if isinstance(object, NDArray) else or_np_default(dtype)
+    )
 
 
 def asarray(obj: Any, dtype: Any = None, device: Context | None = None) -> ndarray:
@@ -70,7 +73,7 @@ def empty(
     """Return an array with arbitrary contents, float32 by default."""
     if order != "C":
         raise MXNetError(f"empty: order={order!r} is not available: arrays are row-major.")
-    return nd.empty(shape, one_device(ctx, device), dtype).as_np_ndarray()
+    return nd.empty(shape, one_device(ctx, device), or_np_default(dtype)).as_np_ndarray()
 
 
 NP.add_methods(ndarray, "np", NP_METHODS)
