@@ -24,6 +24,7 @@ _MOVED = {
     "npx": "numpy_extension",
     "init": "initializer",
     "rnd": "random",
+    "viz": "visualization",
     "device": "context",
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",

@@ -2,6 +2,7 @@
 
 from gluonic._base.errors import MXNetError
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
+from gluonic.attribute import AttrScope
 from gluonic.context import Context, Device, cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
 from gluonic.util import (
     is_np_array,
@@ -20,10 +21,11 @@ __version__ = "0.1.0"
 _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
-    "contrib engine error log misc test_utils"
+    "attribute contrib engine error executor log misc operator test_utils visualization"
 )
 _SHORT_NAMES = {
     "rnd": "random",
+    "viz": "visualization",
     "device": "context",
     "init": "initializer",
     "nd": "ndarray",

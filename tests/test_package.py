@@ -13,15 +13,15 @@ from gluonic._operators import stubs
 
 PACKAGE = Path(mx.__file__).parent
 LAYERS = [
-    "_base name",
+    "_base name attribute",
     "_ext",
     "_primitives",
     "_backends",
     "_compiler",
     "_operators",
     "_graph _formats",
-    "ndarray numpy numpy_extension symbol autograd random util base context runtime",
-    "optimizer lr_scheduler metric initializer registry contrib engine error log misc",
+    "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator",
+    "optimizer lr_scheduler metric initializer registry contrib engine error log misc visualization",
     "gluon",
     "demo test_utils __main__ __init__",
 ]

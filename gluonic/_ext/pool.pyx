@@ -148,10 +148,12 @@ cdef bint is_overfull() noexcept:
 
 cdef void trim(int64_t completed, bint everything) noexcept:
     """Return idle blocks to the system: the huge, the long unused, and any while the pool is overfull."""
-    global next_trim
+    global next_trim, peak_live
     cdef int64_t now = now_ns()
     cdef int index, first = size_class(NEVER_CACHED_BYTES)
     cdef Block* block
+    if everything:
+        peak_live = live
     everything = everything or is_overfull()
     if everything or now > next_trim:
         first, next_trim = 0, now + KEEP_NS // 4

@@ -1,6 +1,7 @@
-"""A whole graph as one callable. It compiles and replays exactly as a single operator does."""
+"""A graph as a callable on arrays. It compiles and replays exactly as a single operator does."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonic import _primitives as p
@@ -8,16 +9,23 @@ from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Compilation, Result
 from gluonic._ext.dispatch import Dispatcher
 from gluonic._ext.executable import Executable
-from gluonic._graph.nodes import Entry, Node, as_made, substituted
+from gluonic._graph.nodes import Entry, Node, as_made
+from gluonic._operators.binding import ND
 from gluonic._primitives import Value
+
+Monitor = Callable[[Node, list[Any], list[Any]], None]
+
+
+def listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, list | tuple) else [results]
 
 
 class GraphFunction(Dispatcher):
-    """Takes an array for each of `variables`, and returns those of `outputs`: a list, unless there is just one."""
+    """Runs `nodes` as one plan: from an array for each of `inputs`, to those of `outputs` (a list, or just one)."""
 
-    def __init__(self, variables: Sequence[Node], outputs: Sequence[Entry], name: str, gives_np: bool = False) -> None:
-        super().__init__(gives_np)
-        self.variables, self.outputs, self.__name__ = variables, outputs, name
+    def __init__(self, inputs: Sequence[Entry], nodes: Sequence[Node], outputs: Sequence[Entry], name: str) -> None:
+        super().__init__()
+        self.inputs, self.nodes, self.outputs, self.__name__ = inputs, nodes, outputs, name
 
     def _scalar_arguments(self) -> tuple[tuple[int, ...], frozenset[str]]:
         return (), frozenset()
@@ -25,18 +33,16 @@ class GraphFunction(Dispatcher):
     def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
         compilation = Compilation()
         inputs = [compilation.stand_in(argument) for argument in args]
-        if kwargs or len(inputs) != len(self.variables) or not all(isinstance(value, Value) for value in inputs):
-            raise MXNetError(f"{self.__name__} takes {len(self.variables)} arrays, by position.")
+        if kwargs or len(inputs) != len(self.inputs) or not all(isinstance(value, Value) for value in inputs):
+            raise MXNetError(f"{self.__name__} takes {len(self.inputs)} arrays, by position.")
         with compilation:
             result = self._evaluate(inputs)
         return compilation.finish(result)
 
     def _evaluate(self, inputs: list[Value]) -> Result:
-        given = {Entry(variable, 0): value for variable, value in zip(self.variables, inputs, strict=True)}
+        given = dict(zip(self.inputs, inputs, strict=True))
         values = dict(given)
-        for node in as_made(self.outputs):
-            if node.operator is None:
-                continue
+        for node in self.nodes:
             operands = [p.boundary(values[entry]) for entry in node.inputs]
             outputs, updates = node.apply(operands)
             values.update(zip(node.entries, outputs, strict=True))
@@ -46,6 +52,58 @@ class GraphFunction(Dispatcher):
         changed = {value: values[entry] for entry, value in given.items() if values[entry] is not value}
         return Result([values[entry] for entry in self.outputs], changed)
 
-    def _trace(self, trace: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        entries = substituted(self.outputs, dict(zip(self.variables, map(trace.entry, args), strict=True)))
-        return trace.placeholders(entries, self.gives_np, args)
+
+class Interpreter:
+    """Runs a graph in stages: each eager node alone, and the nodes between as one plan, unless monitored."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Entry],
+        nodes: Sequence[Node],
+        outputs: Sequence[Entry],
+        name: str,
+        monitor: Monitor | None,
+    ) -> None:
+        self.inputs, self.outputs, self._monitor = inputs, outputs, monitor
+        last_user = {entry: node for node in nodes for entry in node.inputs if entry not in outputs}
+        self._stages: list[tuple[Any, Sequence[Entry], Sequence[Entry], list[Entry]]] = []
+        for is_alone, group in itertools.groupby(nodes, lambda node: monitor is not None or node.is_eager):
+            for run in [[node] for node in group] if is_alone else [list(group)]:
+                members = set(run)
+                needs = [*dict.fromkeys(entry for node in run for entry in node.inputs if entry.node not in members)]
+                done = [entry for entry in needs if last_user.get(entry) in members]
+                if is_alone:
+                    self._stages.append((run[0], run[0].inputs, run[0].entries, done))
+                    continue
+                made = (entry for node in run for entry in node.entries)
+                gives = [entry for entry in made if entry in outputs or last_user.get(entry, run[0]) not in members]
+                self._stages.append((GraphFunction(needs, run, gives, name), needs, gives, done))
+
+    def __call__(self, *arrays: Any) -> Any:
+        values = dict(zip(self.inputs, arrays, strict=True))
+        for stage, needs, gives, done in self._stages:
+            operands = [values[entry] for entry in needs]
+            results = self._run_alone(stage, operands) if isinstance(stage, Node) else listed(stage(*operands))
+            values.update(zip(gives, results, strict=True))
+            for entry in done:
+                del values[entry]
+        results = [values[entry].copy() if entry in self.inputs else values[entry] for entry in self.outputs]
+        return results[0] if len(results) == 1 else results
+
+    def _run_alone(self, node: Node, operands: list[Any]) -> list[Any]:
+        assert node.operator is not None
+        results = listed(ND[node.operator.name](*node.in_positions(operands), **node.attrs))
+        if self._monitor is not None:
+            self._monitor(node, operands, results)
+        return results
+
+
+def graph_function(
+    variables: Sequence[Node], outputs: Sequence[Entry], name: str, monitor: Monitor | None = None
+) -> Callable[..., Any]:
+    """Return a function from an array for each variable to the outputs: a list, unless there is just one."""
+    inputs = [Entry(variable, 0) for variable in variables]
+    nodes = [node for node in as_made(outputs) if node.operator]
+    if monitor is None and not any(node.is_eager for node in nodes):
+        return GraphFunction(inputs, nodes, outputs, name)
+    return Interpreter(inputs, nodes, outputs, name, monitor)

@@ -11,26 +11,38 @@ from gluonic._graph.nodes import Entry, Node, depth_first
 from gluonic._operators.registry import Undecided
 from gluonic._primitives import Shape, Value
 
+UNKNOWN = -1  # a size in a partial shape
+
 
 class OpenValue(Value):
-    """A variable whose shape is unknown, or has unknown sizes (below 1), until `expect_shape` settles it."""
+    """A value whose shape is unknown, or has unknown sizes, until `expect_shape` settles it."""
 
-    __slots__ = ("is_settled", "partial")
+    __slots__ = ("partial",)
 
     def __init__(self, partial: Shape | None, dtype: DType) -> None:
-        self.partial, self.dtype, self.node, self.is_settled = partial, dtype, None, False
+        self.partial, self.dtype, self.node = partial, dtype, None
 
     def __getattr__(self, name: str) -> Any:  # reached only while the `shape` slot is empty
         raise Undecided if name == "shape" else AttributeError(name)
 
     def expect_shape(self, shape: Shape, name: str, reason: str) -> Value:
-        known = self.partial
-        if known is not None and (
-            len(known) != len(shape) or any(old > 0 and old != new for old, new in zip(known, shape, strict=True))
-        ):
-            raise MXNetError(f"{name} has shape {known}, expected {shape}: {reason}")
-        self.shape, self.partial, self.is_settled = shape, shape, True
+        self.shape = self.partial = merged(self.partial, shape, name, reason)
         return self
+
+
+def merged(known: Shape | None, shape: Shape, name: str, reason: str) -> Shape:
+    """Return what two partial shapes say together."""
+    if known is None:
+        return shape
+    if len(known) != len(shape) or any(UNKNOWN != a != b != UNKNOWN for a, b in zip(known, shape, strict=True)):
+        raise MXNetError(f"{name} has shape {known}, expected {shape}: {reason}")
+    return tuple(map(max, known, shape))
+
+
+def as_partial(shape: Sequence[int] | None, zero_is_unknown: bool = True) -> Shape | None:
+    if shape is None or (zero_is_unknown and not shape):
+        return None
+    return tuple(UNKNOWN if size < zero_is_unknown else int(size) for size in shape)
 
 
 def declared_type(variable: Node) -> tuple[Shape | None, DType | None]:
@@ -38,54 +50,88 @@ def declared_type(variable: Node) -> tuple[Shape | None, DType | None]:
     try:
         shape = ast.literal_eval(variable.notes.get("__shape__", "None").replace("L", ""))
         code = int(variable.notes.get("__dtype__", -1))
-        return tuple(map(int, shape)) if shape else None, dtypes.from_code(code) if code >= 0 else None
+        return as_partial((shape,) if isinstance(shape, int) else shape), dtypes.from_code(code) if code >= 0 else None
     except (ValueError, SyntaxError, TypeError, IndexError):
-        raise MXNetError(
-            f"{variable.label} has a __shape__ or __dtype__ that is not valid: {variable.notes}."
-        ) from None
+        raise MXNetError(f"{variable.label} has an invalid __shape__ or __dtype__: {variable.notes}.") from None
 
 
 class Inference:
-    """The types found so far. More variables may be declared, and more entries asked for, at any time."""
+    """What is known of each entry so far. More may be declared, and more entries asked for, at any time."""
 
     def __init__(self) -> None:
-        self._types: dict[Node, list[Value]] = {}
-        self._open: dict[Node, OpenValue] = {}
+        self.shapes: dict[Entry, Shape] = {}  # partial ones
+        self.dtypes: dict[Entry, DType] = {}
+        self._settled: set[Node] = set()
+        self._declared: set[Node] = set()
 
-    def declare(self, variable: Node, shape: Shape | None, dtype: DType | None, is_complete: bool = False) -> None:
-        """Unless the shape `is_complete`, sizes below 1 are unknown."""
-        if shape is not None and (is_complete or min(shape, default=1) > 0):
-            self._types[variable] = [Value(shape, dtype or dtypes.float32)]
-        elif variable not in self._types:
-            self._open[variable] = OpenValue(shape, dtype or dtypes.float32)
+    def declare(self, variable: Node, shape: Shape | None, dtype: DType | None) -> None:
+        """Give a variable's partial shape and dtype, in place of what its attributes say."""
+        self._declared.add(variable)
+        if dtype is not None:
+            self.dtypes[Entry(variable, 0)] = dtype
+        if shape is not None:
+            self.learn(Entry(variable, 0), shape)
+
+    def learn(self, entry: Entry, shape: Shape) -> bool:
+        """Merge in a partial shape, and return whether it was news."""
+        before = self.shapes.get(entry)
+        name = entry.node.output_names[entry.output]
+        self.shapes[entry] = merged(before, shape, name, "its operator and its users disagree.")
+        return self.shapes[entry] != before
 
     def known(self, entry: Entry) -> Value | None:
-        return self._types[entry.node][entry.output] if entry.node in self._types else None
+        shape = self.shapes.get(entry)
+        return None if shape is None or UNKNOWN in shape else Value(shape, self.dtypes.get(entry, dtypes.float32))
+
+    def operand(self, entry: Entry) -> Value:
+        return self.known(entry) or OpenValue(self.shapes.get(entry), self.dtypes.get(entry, dtypes.float32))
+
+    def unsettled(self, entries: Sequence[Entry]) -> list[Node]:
+        return depth_first(entries, skip=self._settled)
 
     def solve(self, entries: Sequence[Entry]) -> list[Value | None]:
-        """Return each entry's type, or None where the declarations do not decide it."""
-        pending = depth_first(entries, skip=self._types)
+        """Return each entry's type, or None where running the bodies does not decide it."""
+        pending = self.unsettled(entries)
         while pending:
-            remaining = [node for node in pending if not self._settle(node)]
-            if len(remaining) == len(pending):
+            news = len(self.shapes), len(pending)
+            pending = [node for node in pending if not self._settle(node)]
+            if news == (len(self.shapes), len(pending)) and not any(map(self._is_known_variable, pending)):
                 break
-            pending = remaining
         return [self.known(entry) for entry in entries]
+
+    def _is_known_variable(self, node: Node) -> bool:
+        return node.operator is None and self.known(Entry(node, 0)) is not None
 
     def _settle(self, node: Node) -> bool:
         if node.operator is None:
-            if node not in self._types and node not in self._open:
+            if node not in self._declared:
                 self.declare(node, *declared_type(node))
-            return node in self._types
-        values = [self.known(entry) or self._open.get(entry.node) for entry in node.inputs]
-        if not all(values):
-            return False
+            is_settled = self._is_known_variable(node)
+        else:
+            is_settled = self._run(node)
+        if is_settled:
+            self._settled.add(node)
+        return is_settled
+
+    def _run(self, node: Node) -> bool:
+        values = [self.operand(entry) for entry in node.inputs]
         try:
-            outputs = node.apply(values).outputs  # type: ignore[arg-type]
-            self._types[node] = [Value(*output.type) for output in outputs]
+            outputs = node.apply(values).outputs
         except Undecided:
-            pass
+            outputs = ()
         for entry, value in zip(node.inputs, values, strict=True):
-            if isinstance(value, OpenValue) and value.is_settled:
-                self.declare(entry.node, value.shape, value.dtype, is_complete=True)
-        return node in self._types
+            if isinstance(value, OpenValue) and value.partial is not None:
+                self.learn(entry, value.partial)
+        if not outputs or any(isinstance(output, OpenValue) and not _is_complete(output) for output in outputs):
+            return False
+        for entry, output in zip(node.entries, outputs, strict=True):
+            self.learn(entry, output.shape)
+            self.dtypes[entry] = output.dtype
+        return all(entry.node in self._settled or self._settle_input(entry) for entry in node.inputs)
+
+    def _settle_input(self, entry: Entry) -> bool:
+        return entry.node.operator is None and self._settle(entry.node)
+
+
+def _is_complete(value: OpenValue) -> bool:
+    return value.partial is not None and UNKNOWN not in value.partial

@@ -32,19 +32,19 @@ class Node:
         self.notes, self.serial = dict(notes or {}), next(_serials)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Node, (self.name, self.operator, self.attrs, self.inputs, self.notes)  # a copy takes a new serial
+        return _copied, (self.name, self.operator, self.attrs, self.inputs, self.notes)  # a copy takes a new serial
 
     @property
     def label(self) -> str:
         return f"{self.operator.name if self.operator else 'Variable'} {self.name!r}"
 
     @cached_property
-    def _parsed(self) -> Attributes:
+    def parsed(self) -> Attributes:
         return self.operator.parse(self.attrs, self.label) if self.operator else {}
 
     @cached_property
     def output_names(self) -> list[str]:
-        return [f"{self.name}_{kind}" for kind in self.operator.outputs(self._parsed)] if self.operator else [self.name]
+        return [f"{self.name}_{kind}" for kind in self.operator.outputs(self.parsed)] if self.operator else [self.name]
 
     @property
     def entries(self) -> list[Entry]:
@@ -53,18 +53,30 @@ class Node:
     @cached_property
     def input_names(self) -> list[str]:
         """The names of the inputs that are present. Those of a variadic tail have none."""
-        return self.operator.used_inputs(self._parsed) if self.operator else []
+        return self.operator.used_inputs(self.parsed) if self.operator else []
 
     @property
     def states(self) -> list[Entry]:
-        state = self.operator.state if self.operator else ()
-        return [entry for name, entry in zip(self.input_names, self.inputs, strict=False) if name in state]
+        if self.operator is None:
+            return []
+        named = [
+            entry for name, entry in zip(self.input_names, self.inputs, strict=False) if name in self.operator.state
+        ]
+        return named + [self.inputs[position] for position in self.operator.state_positions(self.parsed)]
+
+    @property
+    def is_eager(self) -> bool:
+        return self.operator is not None and self.operator.eager is not None
+
+    def in_positions(self, operands: Sequence[Any]) -> list[Any]:
+        """Return the operator's arguments: the operands, with None for each absent input."""
+        assert self.operator is not None
+        named = dict(zip(self.input_names, operands, strict=False))
+        return [*map(named.get, self.operator.input_names), *operands[len(self.input_names) :]]
 
     def apply(self, values: Sequence[Value]) -> Result:
         assert self.operator is not None
-        named = dict(zip(self.input_names, values, strict=False))
-        inputs = [*map(named.get, self.operator.input_names), *values[len(self.input_names) :]]
-        return self.operator.apply(inputs, self.attrs, self.label)
+        return self.operator.apply(self.in_positions(values), self.attrs, self.label, self.parsed)
 
 
 class Entry(NamedTuple):
@@ -72,6 +84,10 @@ class Entry(NamedTuple):
 
     node: Node
     output: int
+
+
+def _copied(name: str, operator: Operator | None, attrs: Attributes, *rest: Any) -> Node:
+    return Node(name, operator and operator.specialized(attrs), attrs, *rest)
 
 
 def compose(
@@ -85,7 +101,8 @@ def compose(
     present = []
     for input_name, entry in zip(operator.input_names, inputs, strict=False):
         if input_name in used:
-            present.append(entry or Entry(Node(f"{name}_{input_name}", notes=operator.input_attrs.get(input_name)), 0))
+            inherited = {**operator.input_attrs.get(input_name, {}), **notes}
+            present.append(entry or Entry(Node(f"{name}_{input_name}", notes=inherited), 0))
         elif entry and input_name != "bias":
             raise MXNetError(f"{operator.name} {name!r}: {input_name} is given, but these attributes do not use it.")
     present += filter(None, inputs[len(operator.input_names) :])

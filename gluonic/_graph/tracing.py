@@ -12,7 +12,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._ext import modes
 from gluonic._ext.array import Array, Spec, placeholder, spec_of
 from gluonic._ext.dispatch import array_class, has_np_flavour
-from gluonic._graph.inference import Inference
+from gluonic._graph.inference import Inference, as_partial
 from gluonic._graph.nodes import Entry, Node, compose, node_name
 from gluonic._operators.binding import Described
 
@@ -71,7 +71,7 @@ class Trace:
 
     def input(self, name: str, shape: tuple[int, ...], dtype: dtypes.DType) -> Entry:
         variable = Node(name)
-        self.inference.declare(variable, shape, dtype, is_complete=True)
+        self.inference.declare(variable, shape, dtype)
         return Entry(variable, 0)
 
     def capture(self, array: Array) -> Entry:
@@ -85,7 +85,8 @@ class Trace:
         """Return the placeholder that `Parameter.data` gives."""
         (entry,) = parameter.var()._entries
         self.parameters[entry.node] = parameter
-        self.inference.declare(entry.node, parameter.shape, dtypes.as_dtype(parameter.dtype or dtypes.float32))
+        shape = parameter.shape and as_partial(parameter.shape)
+        self.inference.declare(entry.node, shape, dtypes.as_dtype(parameter.dtype or dtypes.float32))
         return placeholder(array_class(modes.is_np_array()), entry)
 
     def entry(self, operand: Any) -> Entry:
@@ -102,7 +103,7 @@ class Trace:
         return spec_of(*value.type)
 
     def call(self, function: Described, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        operator = function.operator
+        operator = function.operator.specialized(kwargs)
         name = node_name(kwargs.pop("name", None), function.__name__)
         inputs, given = operator.bind(args, kwargs)
         attrs = operator.without_absent_bias(inputs, given)

@@ -4,6 +4,7 @@ from gluonic._operators import (
     activations,
     binary,
     creation,
+    custom,
     normalization,
     products,
     reductions,

@@ -18,6 +18,7 @@ from gluonic._base.errors import MXNetError
 Scalar: TypeAlias = Annotated[Any, "float"]
 Scalars: TypeAlias = Annotated[Any, "floats"]
 Count: TypeAlias = Annotated[int, "positive"]
+Opaque: TypeAlias = Annotated[Any, "opaque"]  # an object that only gluonic passes, such as a subgraph
 Bounds: TypeAlias = tuple[int | None, ...]
 
 Parser: TypeAlias = Callable[[Any], Any]
@@ -97,6 +98,8 @@ _SIMPLE: dict[Any, tuple[Parser, str]] = {
     Scalar: (functools.partial(_numbers, 0), "a number"),
     Scalars: (functools.partial(_numbers, 1), "a list of numbers"),
     dtypes.DType: (_dtype, f"a dtype ({', '.join(dtypes.NAMES)})"),
+    Opaque: (lambda value: value, "an object"),
+    str: (str, "a string"),
     tuple: (_literal, "a tuple"),
 }
 

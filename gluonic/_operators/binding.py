@@ -81,12 +81,13 @@ class EagerFunction(Described):
         if trace := current_trace():
             return trace.write(out, trace.call(self, args, kwargs))
         kwargs.pop("name", None)
-        inputs, attrs = self.operator.bind(args, kwargs)
-        parsed = self.operator.parse(attrs, self.__name__)
-        arrays = self.operator.checked_inputs(inputs, parsed, self.__name__, Array)
-        assert self.operator.eager is not None
+        operator = self.operator.specialized(kwargs)
+        inputs, attrs = operator.bind(args, kwargs)
+        parsed = operator.parse(attrs, self.__name__)
+        arrays = operator.checked_inputs(inputs, parsed, self.__name__, Array)
+        assert operator.eager is not None
         with labelled(self.__name__):
-            results = self.operator.eager(*arrays, **parsed)
+            results = operator.eager(*arrays, **parsed)
         results = list(results) if isinstance(results, list | tuple) else [results]
         if self.family.is_np or any(map(has_np_flavour, arrays)):
             results = [result.as_np_ndarray() for result in results]

@@ -57,16 +57,22 @@ class Operator:
         state: Sequence[str] = (),
         input_attrs: Mapping[str, Mapping[str, str]] | None = None,
         eager: Callable[..., Any] | None = None,
+        state_positions: Callable[[Attributes], Sequence[int]] = lambda attrs: (),
     ) -> None:
         self.body, self.names, self.name, self.eager = body, names, names[0], eager
+        self.state_positions = state_positions  # the auxiliary states among variadic inputs
         self.omits, self.outputs, self.state, self.input_attrs = omits, outputs, state, input_attrs or {}
+
+    def specialized(self, kwargs: Attributes) -> Operator:
+        """Return the operator for one call. It is this one, unless the keywords decide its very inputs."""
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return find, (self.name,)
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(self.body).parameters
+        return inspect.signature(self.body, eval_str=True).parameters
 
     @cached_property
     def input_names(self) -> list[str]:
@@ -139,9 +145,11 @@ class Operator:
             raise MXNetError(f"{label} needs at least one array.")
         return arguments
 
-    def apply(self, inputs: Sequence[Value | None], given: Attributes, label: str) -> Result:
+    def apply(
+        self, inputs: Sequence[Value | None], given: Attributes, label: str, parsed: Attributes | None = None
+    ) -> Result:
         """Run the body. Its errors get the operator's label."""
-        parsed = self.parse(self.without_absent_bias(inputs, given), label)
+        parsed = parsed or self.parse(self.without_absent_bias(inputs, given), label)
         arguments = self.checked_inputs(inputs, parsed, label, Value)
         with labelled(label):
             result = self.body(*arguments, **parsed)
@@ -165,30 +173,35 @@ def find(name: str) -> Operator:
     return OPERATORS[name]
 
 
-def operator(*names: str, np: str = "", **options: Any) -> Callable[[Body], Body]:
-    """Register a function under its name in symbol files and its aliases, whose prefixes decide the public names."""
+def register(registered: Operator) -> None:
+    """File an operator under each of its names, whose prefixes decide its public names."""
+    for name in registered.names:
+        OPERATORS[name] = registered
+        prefix = next(prefix for prefix in _NAMESPACES if name.startswith(prefix))
+        for namespace in _NAMESPACES[prefix]:
+            short = name if namespace == "nd._internal" else name.removeprefix(prefix)
+            PUBLIC[namespace].setdefault(short, registered)  # a front end of that name takes precedence
 
-    def register(body: Body) -> Body:
+
+def operator(*names: str, np: str = "", **options: Any) -> Callable[[Body], Body]:
+    """Register a function under its name in symbol files and its aliases, and as the functions `np` of `np`."""
+
+    def decorate(body: Body) -> Body:
         registered = Operator(body, names, **options)
-        for name in names:
-            OPERATORS[name] = registered
-            prefix = next(prefix for prefix in _NAMESPACES if name.startswith(prefix))
-            for namespace in _NAMESPACES[prefix]:
-                short = name if namespace == "nd._internal" else name.removeprefix(prefix)
-                PUBLIC[namespace].setdefault(short, registered)  # a front end of that name takes precedence
+        register(registered)
         PUBLIC["np"].update(dict.fromkeys(np.split(), registered))
         return body
 
-    return register
+    return decorate
 
 
 def front_end(*paths: str) -> Callable[[Body], Body]:
     """Publish a function that picks or combines operators. Its first argument, a Family, is bound for the user."""
 
-    def register(function: Body) -> Body:
+    def publish(function: Body) -> Body:
         for path in paths:
             namespace, _, name = path.rpartition(".")
             PUBLIC[namespace][name] = function
         return function
 
-    return register
+    return publish

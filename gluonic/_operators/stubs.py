@@ -1,5 +1,6 @@
 """Write the `.pyi` files that show editors and type checkers the operators: `python -m gluonic._operators.stubs`."""
 
+import importlib
 import inspect
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def _declaration(namespace: str, name: str) -> str:
 
 def render() -> dict[str, str]:
     """Return each stub's text, by its path in the package."""
+    importlib.import_module("gluonic.ndarray")  # higher layers register operators too
     stubs = {}
     for namespace, (module, twin) in _MODULES.items():
         names = sorted(PUBLIC[namespace])

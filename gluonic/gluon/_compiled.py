@@ -13,7 +13,8 @@ from gluonic._ext import modes
 from gluonic._ext.array import placeholder
 from gluonic._ext.dispatch import array_class
 from gluonic._graph import nodes, tracing
-from gluonic._graph.cached import GraphFunction
+from gluonic._graph.cached import graph_function
+from gluonic._graph.deduction import deduce
 from gluonic._graph.nodes import Entry
 from gluonic._graph.tracing import Trace
 from gluonic.gluon.parameter import Parameter
@@ -79,7 +80,7 @@ def trace_call(body: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Trace,
     with tracing.current(trace):
         outputs = map_arrays(as_placeholders, body(*args, **kwargs))
         outputs = map_arrays(lambda array: placeholder(type(array), trace.entry(array)), outputs)
-    trace.inference.solve([array._entry for array in arrays_in(outputs)])
+    deduce(trace.inference, [array._entry for array in arrays_in(outputs)])
     for variable, parameter in trace.parameters.items():
         if parameter._deferred_init and (value := trace.inference.known(Entry(variable, 0))):
             parameter.shape = value.shape
@@ -100,7 +101,7 @@ class TracedGraph:
             raise MXNetError(f"{name} uses {free.pop().label}, which is neither an input nor a parameter.")
         for parameter in self.parameters.values():
             parameter._finish_deferred_init()
-        self._function = GraphFunction(variables, self.outputs, name)
+        self._function = graph_function(variables, self.outputs, name)
         self._template = outputs
         self._only_output = type(outputs) if isinstance(outputs, NDArray) else None
 

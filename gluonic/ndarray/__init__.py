@@ -2,7 +2,9 @@
 
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic._ext.engine import waitall
+from gluonic._graph import loops as _loops  # registers the control-flow operators
 from gluonic.ndarray import _internal, contrib, image, linalg, ndarray, op, random, utils
+from gluonic.ndarray._cached_op import CachedOp
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.ndarray.op import *  # noqa: F403
 from gluonic.ndarray.utils import array, empty, load, load_frombuffer, save

@@ -5,24 +5,34 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from gluonic import attribute, executor
 from gluonic._base import dtypes
+from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath, atomic_write
 from gluonic._ext import modes
 from gluonic._ext.array import Array, Spec
 from gluonic._ext.dispatch import array_class
 from gluonic._graph import json_format, nodes
-from gluonic._graph.inference import Inference, declared_type
+from gluonic._graph.inferring import Inferring
 from gluonic._graph.nodes import Entry, Node
-from gluonic._graph.tracing import Outputs, entries_of, entry_of, is_np
+from gluonic._graph.tracing import entries_of, entry_of, is_np
 from gluonic._operators import binary
 from gluonic._operators.attributes import as_text
 from gluonic._operators.binding import Described, Family
 from gluonic._operators.methods import ND_METHODS, NP_METHODS, NdMethods, NpMethods
 from gluonic._operators.registry import Operator
+from gluonic.base import NotImplementedForSymbol
+from gluonic.executor import STORAGE_TYPES, Executor
 from gluonic.ndarray import _subscripts
 
-_NOTES = ("lr_mult", "wd_mult", "ctx_group", "force_mirroring", "mirror_stage")
+
+def _notes(attr: Mapping[str, str] | None, more: Mapping[str, Any]) -> dict[str, str]:
+    """Return a node's attributes: the scope's and its own. Those that programs spell both ways get both spellings."""
+    if not all(isinstance(value, str) for value in (attr or {}).values()):
+        raise ValueError(f"Attributes must be strings, but got {attr}.")
+    notes = attribute.current().get(attr) | {key: as_text(value) for key, value in more.items() if value is not None}
+    return notes | {f"__{key}__": notes[key] for key in json_format.OLD_NOTES if key in notes}
 
 
 class SymbolFunction(Described):
@@ -37,13 +47,14 @@ class SymbolFunction(Described):
     ) -> Symbol:
         if out is not None:
             raise MXNetError(f"{self.__name__}: a symbol cannot be written to, so out= must be None.")
-        noted = [key for key in kwargs if key.startswith("__") or key in _NOTES]
-        notes = {**(attr or {}), **{f"__{key.strip('_')}__": as_text(kwargs.pop(key)) for key in noted}}
-        inputs, attrs = self.operator.bind(args, kwargs)
+        noted = [key for key in kwargs if key.startswith("__") or key in json_format.OLD_NOTES]
+        notes = _notes(attr, {key: kwargs.pop(key) for key in noted})
+        operator = self.operator.specialized(kwargs)
+        inputs, attrs = operator.bind(args, kwargs)
         if self.family.is_np or modes.current_trace():
-            attrs = dict(self.operator.without_absent_bias(inputs, attrs))
+            attrs = dict(operator.without_absent_bias(inputs, attrs))
         name = nodes.node_name(name, hint or self.__name__)
-        node = nodes.compose(self.operator, entries_of(inputs, self.__name__), attrs, name, notes)
+        node = nodes.compose(operator, entries_of(inputs, self.__name__), attrs, name, notes)
         return (_Symbol if self.family.is_np or any(map(is_np, inputs)) else Symbol)(node.entries)
 
 
@@ -80,7 +91,16 @@ def _arithmetic(function: str, reflected: bool = False) -> Callable[[Symbol, Any
     return method
 
 
-class Symbol(NdMethods, Outputs):
+def _needs_data(name: str) -> Callable[..., Any]:
+    def method(self: Symbol, *args: Any, **kwargs: Any) -> Any:
+        """Raise, since only an array can do this."""
+        raise NotImplementedForSymbol(method, None)
+
+    method.__name__ = name
+    return method
+
+
+class Symbol(NdMethods, Inferring):
     """One or more outputs of a graph. Inside a hybridized block, one with a single output acts as an array does."""
 
     __slots__ = ()
@@ -97,9 +117,6 @@ class Symbol(NdMethods, Outputs):
     __lt__, __le__ = _arithmetic("less"), _arithmetic("less_equal")
     __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_equal")
     __hash__ = object.__hash__
-
-    def __bool__(self) -> bool:
-        raise MXNetError("A symbol has no value to test. Use operators such as where(), or do not hybridize the block.")
 
     def __repr__(self) -> str:
         names = ", ".join(entry.node.name for entry in self._entries)
@@ -160,13 +177,13 @@ class Symbol(NdMethods, Outputs):
         """Return the same outputs with the interface of `nd`."""
         return Symbol(self._entries)
 
-    def __call__(self, **inputs: Symbol) -> Symbol:
-        """Return a copy of the graph, with symbols in place of the variables that the keywords name."""
-        found = nodes.variables(self._entries)
-        if unknown := inputs.keys() - {variable.name for variable in found}:
-            raise MXNetError(f"The graph has no variable named {unknown.pop()!r}: it has {self.list_inputs()}.")
-        replacements = {v: entry_of(inputs[v.name], "Symbol", v.name) for v in found if v.name in inputs}
-        return type(self)(nodes.substituted(self._entries, replacements))
+    def __call__(self, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> Symbol:
+        """Return a copy of the graph, with symbols in place of variables: the first few, or those named."""
+        given = self._by_variable(args, kwargs, lambda symbol: entry_of(symbol, "Symbol"))
+        entries = nodes.substituted(self._entries, given)
+        if name is not None and self.name and self._entries[0].node.operator:
+            entries[0].node.name = name
+        return type(self)(entries)
 
     def list_outputs(self) -> list[str]:
         return [entry.node.output_names[entry.output] for entry in self._entries]
@@ -174,10 +191,6 @@ class Symbol(NdMethods, Outputs):
     def list_inputs(self) -> list[str]:
         """Return the names of all variables."""
         return [variable.name for variable in nodes.variables(self._entries)]
-
-    def _arguments_and_states(self) -> tuple[list[Node], list[Node]]:
-        found, states = nodes.variables(self._entries), nodes.auxiliary_states(self._entries)
-        return [variable for variable in found if variable not in states], [v for v in found if v in states]
 
     def list_arguments(self) -> list[str]:
         """Return the names of the variables that are not auxiliary states."""
@@ -191,8 +204,35 @@ class Symbol(NdMethods, Outputs):
         """Return a group of every output of every node."""
         return type(self)([entry for node in nodes.depth_first(self._entries) for entry in node.entries])
 
-    def list_attr(self) -> dict[str, str]:
+    def get_inputs(self) -> Symbol:
+        """Return a group of the variables."""
+        return type(self)([Entry(variable, 0) for variable in nodes.variables(self._entries)])
+
+    def get_children(self) -> Symbol | None:
+        """Return a group of the inputs of the output nodes, or None if they are variables."""
+        inputs = [entry for node in dict.fromkeys(entry.node for entry in self._entries) for entry in node.inputs]
+        return type(self)(inputs) if inputs else None
+
+    def has_dynamic_shape_op(self) -> bool:
+        """Return whether the graph holds an operator that runs Python, or whose shapes depend on the data."""
+        return any(node.is_eager for node in nodes.depth_first(self._entries))
+
+    def debug_str(self) -> str:
+        """Describe the graph, with a line for each node."""
+        lines = [f"Symbol outputs: {', '.join(self.list_outputs())}"]
+        for node in nodes.depth_first(self._entries):
+            inputs = [entry.node.output_names[entry.output] for entry in node.inputs]
+            attrs = [f"{key}={value}" for key, value in json_format.text_attributes(node).items()]
+            lines.append(f"{node.label}({', '.join(inputs + attrs)})")
+        return "\n".join(lines)
+
+    def _set_attr(self, **kwargs: str) -> None:
+        self._entries[0].node.notes.update(_notes(kwargs, {}))
+
+    def list_attr(self, recursive: bool = False) -> dict[str, str]:
         """Return the node's attributes, as text."""
+        if recursive:
+            raise MXNetError("list_attr(recursive=True) is gone: use attr_dict().")
         return json_format.text_attributes(self._entries[0].node) if self.name else {}
 
     def attr(self, key: str) -> str | None:
@@ -205,22 +245,68 @@ class Symbol(NdMethods, Outputs):
         found = ((node.name, json_format.text_attributes(node)) for node in nodes.depth_first(self._entries))
         return {name: attributes for name, attributes in found if attributes}
 
-    def infer_shape(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
-        """Return the shapes of the arguments, outputs and auxiliary states, or three Nones if too few are given."""
-        arguments, states = self._arguments_and_states()
-        given = {**dict(zip(self.list_arguments(), args, strict=False)), **kwargs}
-        if len(args) > len(arguments) or given.keys() - set(self.list_inputs()):
-            raise MXNetError(f"infer_shape got {len(args)} shapes and {list(kwargs)}, for {self.list_inputs()}.")
-        inference = Inference()
-        for variable in (*arguments, *states):
-            if given.get(variable.name) is not None:
-                inference.declare(variable, tuple(given[variable.name]), declared_type(variable)[1])
-        outputs = inference.solve(self._entries)
-        groups = [inference.solve([Entry(variable, 0) for variable in group]) for group in (arguments, states)]
-        groups.insert(1, outputs)
-        if not all(map(all, groups)):
-            return None, None, None
-        return tuple([value.shape for value in group] for group in groups)  # type: ignore[return-value, union-attr]
+    def bind(
+        self,
+        ctx: Context | None = None,
+        args: Any = (),
+        args_grad: Any = None,
+        grad_req: Any = "write",
+        aux_states: Any = None,
+        group2ctx: Mapping[str, Context] | None = None,
+        shared_exec: Executor | None = None,
+        *,
+        static_alloc: bool = False,
+        device: Context | None = None,
+    ) -> Executor:
+        """Return an executor on the given arrays: lists in the order of `list_arguments()`, or dicts by name.
+
+        All CPU contexts share their cores and their memory pool, so `group2ctx` and `shared_exec` have nothing to tune.
+        """
+        for context in (group2ctx or {}).values():
+            require_usable(context)
+        return executor.Executor(self, one_device(ctx, device), args, args_grad, grad_req, aux_states)
+
+    def simple_bind(
+        self,
+        ctx: Context | None = None,
+        grad_req: Any = "write",
+        type_dict: Mapping[str, Any] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        group2ctx: Mapping[str, Context] | None = None,
+        shared_arg_names: Sequence[str] | None = None,
+        shared_exec: Executor | None = None,
+        shared_buffer: dict[str, Any] | None = None,
+        *,
+        device: Context | None = None,
+        **kwargs: Any,
+    ) -> Executor:
+        """Return an executor on new arrays of zeros, whose shapes follow from those given by name.
+
+        It shares the states of `shared_exec`, and its arguments in `shared_arg_names`. `shared_buffer` is a hint.
+        """
+        for context in (group2ctx or {}).values():
+            require_usable(context)
+        types, stypes, shared = type_dict or {}, stype_dict or {}, shared_arg_names or ()
+        return executor.allocated(self, one_device(ctx, device), grad_req, kwargs, types, stypes, shared_exec, shared)
+
+    _bind, _simple_bind = bind, simple_bind
+
+    def eval(self, ctx: Context | None = None, *, device: Context | None = None, **kwargs: Any) -> list[Any]:
+        """Compute the outputs from arrays given by name."""
+        return self.bind(one_device(ctx, device), kwargs, aux_states=kwargs).forward()
+
+    __bool__, asnumpy, asscalar, item = map(_needs_data, ("bool", "asnumpy", "asscalar", "item"))
+    wait_to_read, backward, gradient = map(_needs_data, ("wait_to_read", "backward", "gradient"))
+
+    def as_in_context(self, context: Context | None = None) -> Symbol:
+        """Return the symbol itself: a graph runs on one device."""
+        return self
+
+    as_in_ctx = to_device = as_in_context
+
+    def copy(self) -> Symbol:
+        """Return a symbol for a copy."""
+        return self._family["identity"](self)
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """Return the graph in MXNet's JSON. gluonic's graphs have no AMP casts to remove."""
@@ -257,13 +343,14 @@ def var(
     dtype: Any = None,
     init: Any = None,
     stype: str | None = None,
+    profiler_scope: str | None = None,
     **kwargs: Any,
 ) -> Symbol:
     """Return a variable. Other keywords, which start and end with two underscores, become attributes."""
     if not isinstance(name, str):
         raise TypeError(f"A variable's name must be a string, not {name!r}.")
-    if stype not in (None, "default"):
-        raise MXNetError(f"Variable {name!r}: storage type {stype!r} is not available: arrays are dense.")
+    if stype not in (None, *STORAGE_TYPES):
+        raise MXNetError(f"Variable {name!r}: stype is {stype!r}: use one of {', '.join(STORAGE_TYPES)}.")
     if stray := [key for key in kwargs if not (key.startswith("__") and key.endswith("__"))]:
         raise ValueError(f"Variable {name!r} takes no {stray[0]}: an extra attribute is spelled __{stray[0]}__.")
     notes = {
@@ -272,18 +359,19 @@ def var(
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else dtypes.code_of(dtypes.as_dtype(dtype)),
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
-        "__storage_type__": stype and 0,
+        "__storage_type__": stype and STORAGE_TYPES.index(stype),
+        "__profiler_scope__": profiler_scope,
         **kwargs,
-        **(attr or {}),
     }
-    return Symbol(Node(name, notes={key: as_text(value) for key, value in notes.items() if value is not None}).entries)
+    return Symbol(Node(name, notes=_notes(attr, notes)).entries)
 
 
-def Group(symbols: Sequence[Symbol]) -> Symbol:
+def Group(symbols: Sequence[Symbol], create_fn: type[Symbol] | None = None) -> Symbol:
     """Return a symbol with the outputs of all the given ones."""
+    symbols = list(symbols)
     if not symbols or not all(isinstance(symbol, Symbol) for symbol in symbols):
         raise TypeError("Group takes a list of one or more symbols.")
-    return type(symbols[0])([entry for symbol in symbols for entry in symbol._entries])
+    return (create_fn or type(symbols[0]))([entry for symbol in symbols for entry in symbol._entries])
 
 
 def load(fname: FilePath) -> Symbol:

@@ -149,7 +149,8 @@ def test_running_ahead_costs_bounded_memory(source):
         total = eval(source, scope) / 8 + total
         peak = max(peak, sum(pool.statistics()))
     assert total[0].item() == 75
-    assert peak - before < 100 << 20
+    arrays = 5 * 4 << 20  # live at once. The pool may keep twice that, and 64 MiB, of the 3,600 MB that pass through
+    assert peak - before < 3 * arrays + (64 << 20)
 
 
 def test_memory_goes_back_to_the_pool_and_the_system():

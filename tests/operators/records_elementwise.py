@@ -95,6 +95,7 @@ for name in "maximum minimum equal not_equal less less_equal greater greater_equ
 for name in ("logical_and", "logical_or", "logical_xor"):
     binary(getattr(np, name), f"broadcast_{name}", f"_{name}", f"_{name}_scalar", "", name)
 
+record("_gluonic_after", lambda x, unread: x, [Case((2, 3), (4,)), Case((), ())], integers=True)
 record(
     "add_n",
     lambda *arrays: sum(arrays),

@@ -1,0 +1,159 @@
+"""Inference beyond what running the bodies gives: partial shapes, shapes that flow backwards, and dtypes alone.
+
+Operators have no rules for these. Each is found by *probing*: running a body on made-up sizes, and watching the result.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from gluonic._base import dtypes
+from gluonic._base.dtypes import DType
+from gluonic._base.errors import MXNetError
+from gluonic._graph.inference import UNKNOWN, Inference, OpenValue, declared_type
+from gluonic._graph.nodes import Entry, Node, depth_first
+from gluonic._operators.registry import Undecided
+from gluonic._primitives import Shape, Value
+
+_SMALL, _LARGE = 120, 240  # stand-ins for an unknown size, which most splits and strides divide
+
+
+def _probe(node: Node, values: Sequence[Value]) -> list[Value] | None:
+    """Return the node's inputs, with the shapes that it deduced, and then its outputs. None if it refuses them."""
+    try:
+        return [Value(*value.type) for value in (*values, *node.apply(values).outputs)]
+    except (MXNetError, Undecided):
+        return None
+
+
+def _shapes_after(node: Node, shapes: Sequence[Shape | None]) -> list[Shape] | None:
+    values = [OpenValue(None, dtypes.float32) if shape is None else Value(shape, dtypes.float32) for shape in shapes]
+    try:
+        outputs = node.apply(values).outputs
+        return [value.shape for value in (*values, *outputs)]
+    except (MXNetError, Undecided):
+        return None
+
+
+def _keeps_shape(node: Node) -> bool:
+    """Whether the node's inputs and outputs must all have one shape."""
+    count = len(node.inputs)
+    for shape in ((61, 67, 3), (59, 2, 5, 3)):
+        if not count or set(_shapes_after(node, [shape] * count) or ()) != {shape}:
+            return False
+    return count == 1 or not any(
+        _shapes_after(node, [(2, 3, 5)] * (count - 1) + [odd]) for odd in ((1, 3, 5), (5, 3, 2))
+    )
+
+
+def deduce(inference: Inference, entries: Sequence[Entry]) -> None:
+    """Learn all that can be learnt of the shapes behind the entries."""
+    keepers: dict[Node, bool] = {}
+    while True:
+        inference.solve(entries)
+        pending = [node for node in inference.unsettled(entries) if node.operator]
+        keepers.update({node: _keeps_shape(node) for node in pending if node not in keepers})
+        sweep = [*pending, *reversed(pending)]
+        if not any([(_share if keepers[node] else _probe_sizes)(inference, node) for node in sweep]):  # noqa: C419
+            return
+
+
+def _share(inference: Inference, node: Node) -> bool:
+    alike = [*node.inputs, *node.entries]
+    source = next((entry for entry in alike if entry in inference.shapes), None)
+    if source is None:
+        return False
+    try:
+        gathered = [inference.learn(source, inference.shapes[entry]) for entry in alike if entry in inference.shapes]
+    except MXNetError as error:
+        raise MXNetError(f"{node.label}: {error}") from None
+    return any([*gathered, *(inference.learn(entry, inference.shapes[source]) for entry in alike)])
+
+
+def _probe_sizes(inference: Inference, node: Node) -> bool:
+    """Sizes that stay put when the unknown ones vary are known. One that follows an unknown size tells that size."""
+    partial = [inference.shapes.get(entry) for entry in node.inputs]
+    axes = {axis for shape in partial for axis, size in enumerate(shape or ()) if size == UNKNOWN}
+
+    def with_large(chosen: set[int]) -> list[Shape] | None:
+        def filled(shape: Shape) -> Shape:
+            return tuple(n if n != UNKNOWN else _LARGE if i in chosen else _SMALL for i, n in enumerate(shape))
+
+        return _shapes_after(node, [shape and filled(shape) for shape in partial])
+
+    base, varied = (with_large(set()), with_large(axes)) if axes else (None, None)
+    if not base or not varied or list(map(len, base)) != list(map(len, varied)):
+        return False
+    related = [*node.inputs, *node.entries]
+    news = [
+        inference.learn(entry, tuple(a if a == b else UNKNOWN for a, b in zip(small, large, strict=True)))
+        for entry, small, large in zip(related, base, varied, strict=True)
+    ]
+    for axis in axes:
+        unknown = [
+            entry
+            for entry, shape in zip(node.inputs, partial, strict=True)
+            if (shape or ())[axis : axis + 1] == (UNKNOWN,)
+        ]
+        moved = with_large({axis})
+        others = with_large(axes - {axis})
+        for index, entry in enumerate(node.entries if moved and others else (), len(node.inputs)):
+            for wanted, small, large, same in zip(
+                inference.shapes[entry], base[index], moved[index], others[index], strict=False
+            ):  # type: ignore[index]
+                if wanted == UNKNOWN or small != same or not _is_invertible(large - small, len(unknown)):
+                    continue
+                size, rest = divmod((wanted - small) * (_LARGE - _SMALL), large - small)
+                for source in unknown if not rest and size > -_SMALL else ():
+                    shape = inference.shapes[source]
+                    news.append(inference.learn(source, (*shape[:axis], _SMALL + size, *shape[axis + 1 :])))
+    return any(news)
+
+
+def _is_invertible(growth: int, sources: int) -> bool:
+    """Several inputs that add up to a size cannot be told apart, unlike those that must all equal it."""
+    return growth > 0 and (sources == 1 or growth == _LARGE - _SMALL)
+
+
+def infer_dtypes(entries: Sequence[Entry], given: Mapping[Node, DType], default: DType | None) -> dict[Entry, DType]:
+    """Return the dtypes that can be told without shapes. A variable follows its user's data, else takes `default`."""
+    nodes = depth_first(entries)
+    declared = {node: given.get(node) or declared_type(node)[1] for node in nodes if node.operator is None}
+    found = {Entry(node, 0): dtype for node, dtype in declared.items() if dtype is not None}
+    for fallback in (None, None, default):  # the second sweep serves users that come before the one that decides
+        for node in nodes:
+            if node.operator and node.entries[0] not in found:
+                _infer_node(node, found, fallback)
+    if default is not None:
+        found.update({Entry(node, 0): default for node in declared if Entry(node, 0) not in found})
+    return found
+
+
+def _infer_node(node: Node, found: dict[Entry, DType], fallback: DType | None) -> None:
+    stated = node.parsed.get("dtype") or node.parsed.get("out_dtype")
+    known = [found[entry] for entry in node.inputs if entry in found]
+    if known or fallback is not None:
+        for position, entry in enumerate(node.inputs):
+            if entry not in found and entry.node.operator is None:
+                found[entry] = _dtype_of_variable(node, position, known, stated, fallback)
+    inputs = [found.get(entry) for entry in node.inputs]
+    if None in [dtype and dtype.name for dtype in inputs]:
+        if stated is not None:
+            found.update(dict.fromkeys(node.entries, stated))
+        return
+    probed = _probe(node, [Value((2, 2), dtype) for dtype in inputs])  # type: ignore[arg-type]
+    guess = stated or (inputs[0] if inputs else None) or dtypes.float32
+    outputs = [value.dtype for value in probed[len(inputs) :]] if probed else [guess] * len(node.entries)
+    found.update(zip(node.entries, outputs, strict=True))
+
+
+def _dtype_of_variable(
+    node: Node, position: int, known: list[DType], stated: DType | None, fallback: DType | None
+) -> DType:
+    assert node.operator is not None
+    if node.operator.name.endswith("Embedding") and position:
+        return stated or dtypes.float32
+    if not known:
+        return fallback or dtypes.float32
+    if dtypes.is_half(known[0]) and node.operator.state:  # statistics need float32
+        return dtypes.float32
+    is_index = position < len(node.input_names) and node.input_names[position] in ("indices", "index")
+    return known[0] if (dtypes.is_float(known[0]) and not is_index) or _keeps_shape(node) else dtypes.float32

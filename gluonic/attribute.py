@@ -1,0 +1,44 @@
+"""Attributes that a scope gives to every symbol made in it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+
+
+class AttrScope:
+    """`with AttrScope(group="a"):` adds those attributes to new symbols. Scopes nest, and belong to their thread."""
+
+    def __init__(self, **kwargs: str) -> None:
+        if not all(isinstance(value, str) for value in kwargs.values()):
+            raise ValueError(f"Attributes must be strings, but got {kwargs}.")
+        self._attr = kwargs
+
+    def get(self, attr: Mapping[str, str] | None) -> dict[str, str]:
+        """Return the scope's attributes, overridden by a symbol's own."""
+        return {**self._attr, **(attr or {})}
+
+    @staticmethod
+    def current() -> AttrScope:
+        return current()
+
+    def __enter__(self) -> AttrScope:
+        self._attr = current().get(self._attr)
+        _scopes.stack.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _scopes.stack.pop()
+
+
+class _Scopes(threading.local):
+    def __init__(self) -> None:
+        self.stack = [AttrScope()]
+
+
+_scopes = _Scopes()
+
+
+def current() -> AttrScope:
+    """Return this thread's innermost scope."""
+    return _scopes.stack[-1]

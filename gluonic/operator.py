@@ -1,0 +1,118 @@
+"""Operators written in Python. Subclass `CustomOp` and `CustomOpProp`, `register` the latter, and call `nd.Custom`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from gluonic._base.context import Context
+from gluonic._base.errors import MXNetError
+from gluonic._operators import attributes, custom
+from gluonic._operators.registry import OPERATORS, find
+
+_Prop = TypeVar("_Prop", bound=type)
+
+
+class CustomOp:
+    """The computation. Both methods write their results with `assign`, and run in the calling thread, unrecorded."""
+
+    def forward(self, is_train: bool, req: list[str], in_data: list[Any], out_data: list[Any], aux: list[Any]) -> None:
+        """Fill `out_data`."""
+        raise MXNetError(f"{type(self).__name__} must define forward().")
+
+    def backward(
+        self,
+        req: list[str],
+        out_grad: list[Any],
+        in_data: list[Any],
+        out_data: list[Any],
+        in_grad: list[Any],
+        aux: list[Any],
+    ) -> None:
+        """Fill `in_grad`, which by default stays zero."""
+
+    def assign(self, dst: Any, req: str, src: Any) -> None:
+        """Write ('write', 'inplace') or add ('add') `src` to `dst`, or for 'null' do nothing."""
+        if req not in ("null", "write", "inplace", "add"):
+            raise MXNetError(f"assign: req is {req!r}: use 'write', 'inplace', 'add' or 'null'.")
+        if req != "null":
+            dst[slice(None) if dst.shape else ()] = dst + src if req == "add" else src
+
+
+class CustomOpProp:
+    """The description. Its constructor gets the call's attributes, as strings."""
+
+    def __init__(self, need_top_grad: bool = True) -> None:
+        self.need_top_grad_ = need_top_grad
+
+    def list_arguments(self) -> list[str]:
+        return ["data"]
+
+    def list_outputs(self) -> list[str]:
+        return ["output"]
+
+    def list_auxiliary_states(self) -> list[str]:
+        return []
+
+    def infer_shape(self, in_shape: list[Any]) -> tuple[Any, ...]:
+        """Return the shapes of the arguments, the outputs and the states. By default an output is like input 0."""
+        return in_shape, [in_shape[0]] * len(self.list_outputs()), []
+
+    def infer_type(self, in_type: list[Any]) -> tuple[Any, ...]:
+        """Return the dtypes of the arguments, the outputs and the states. By default they are that of input 0."""
+        return in_type, [in_type[0]] * len(self.list_outputs()), [in_type[0]] * len(self.list_auxiliary_states())
+
+    def infer_storage_type(self, in_stype: list[str]) -> tuple[Any, ...]:
+        """Return the storage types of the arguments, the outputs and the states. By default the last two are dense."""
+        return in_stype, ["default"] * len(self.list_outputs()), ["default"] * len(self.list_auxiliary_states())
+
+    def infer_storage_type_backward(
+        self,
+        ograd_stype: list[str],
+        in_stype: list[str],
+        out_stype: list[str],
+        igrad_stype: list[str],
+        aux_stype: list[str],
+    ) -> tuple[Any, ...]:
+        """Return the five lists as backward needs them. By default the input gradients are dense."""
+        return ograd_stype, in_stype, out_stype, ["default"] * len(igrad_stype), aux_stype
+
+    def declare_backward_dependency(self, out_grad: list[int], in_data: list[int], out_data: list[int]) -> list[int]:
+        """Say what backward reads. It is a hint: gluonic keeps all three."""
+        return [*(out_grad if self.need_top_grad_ else ()), *in_data, *out_data]
+
+    def create_operator(self, ctx: Context, in_shapes: list[Any], in_dtypes: list[Any]) -> CustomOp:
+        """Return the `CustomOp` for one call."""
+        return CustomOp()
+
+
+def register(reg_name: str) -> Callable[[_Prop], _Prop]:
+    """Return a class decorator, which makes a `CustomOpProp` the one for `Custom(..., op_type=reg_name)`."""
+
+    def add(prop_class: _Prop) -> _Prop:
+        custom.DESCRIPTIONS[reg_name] = prop_class
+        return prop_class
+
+    return add
+
+
+class OperatorArguments(NamedTuple):
+    narg: int
+    names: list[str]
+    types: list[str]
+
+
+def get_all_registered_operators() -> list[str]:
+    """Return every name that may stand in a symbol file."""
+    return list(OPERATORS)
+
+
+def get_all_registered_operators_grouped() -> dict[str, list[str]]:
+    """Return each operator's names, by the first of them."""
+    return {operator.name: list(operator.names) for operator in OPERATORS.values()}
+
+
+def get_operator_arguments(op_name: str) -> OperatorArguments:
+    """Return the names of an operator's inputs and attributes, and what each takes."""
+    operator = find(op_name)
+    kinds = {name: attributes.parser_for(given.annotation)[1] for name, given in operator.attributes.items()}
+    names = list(operator.parameters)
+    return OperatorArguments(len(names), names, [kinds.get(name, "NDArray-or-Symbol") for name in names])
