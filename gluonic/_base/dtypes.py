@@ -74,6 +74,13 @@ def is_half(dtype: DType) -> bool:
     return dtype.itemsize == 2 and is_float(dtype)
 
 
+def largest_exact_integer(dtype: DType) -> int:
+    """Return the count up to which a dtype holds every integer."""
+    if is_float(dtype):
+        return 2 ** (8 if is_bfloat16(dtype) else np.finfo(dtype).nmant + 1)
+    return 1 if dtype == bool_ else np.iinfo(dtype).max
+
+
 def promote(*dtypes: DType) -> DType:
     """Return the dtype that mixed operands are converted to: the widest, where any float outranks any integer."""
     candidates = {dtype for dtype in dtypes if is_float(dtype)} or set(dtypes)

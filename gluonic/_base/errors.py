@@ -11,3 +11,7 @@ class MXNetIndexError(MXNetError, IndexError):
 
 class MXNetMemoryError(MXNetError, MemoryError):
     """An array that does not fit in memory."""
+
+
+class MXNetValueError(MXNetError, ValueError):
+    """An argument that MXNet refuses with the one exception in some places, and with the other elsewhere."""

@@ -8,6 +8,7 @@ arrays then follow.
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport int64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from gluonic._ext cimport engine
@@ -29,10 +30,12 @@ cdef extern from *:
 
 cdef enum:
     MAX_AXES = 32
+    BORROWED = -1  # in place of a size class
     SPECS_KEPT = 1 << 14
 
 cdef:
     dict specs = {}
+    dict lenders = {}  # by the address of a block that is not the pool's: the object whose memory it is
     tuple no_arguments = ()
     int64_t last_serial = 0
 
@@ -77,8 +80,19 @@ cdef object tracked_key(Spec spec):
 @cython.freelist(64)
 cdef class Cell:
     def __dealloc__(self):
-        if self.block != NULL:
+        if self.block == NULL:
+            return
+        if self.block.size_class != BORROWED:
             engine.release(self.block)
+            return
+        self.block.last_write = self.block.last_use  # the lender must outlast the jobs that read it, too
+        try:
+            engine.wait_to_read(self.block)
+        except MXNetError:
+            pass  # nobody is left to read what failed
+        lender = lenders.pop(<size_t>self.block)
+        free(self.block)
+        del lender
 
 
 @cython.trashcan(True)
@@ -229,6 +243,29 @@ def from_host(type kind, source, dtype, context):
         memory = np.asarray(<unsigned char[:array.spec.nbytes]><unsigned char*>array.cell.block.data)
         np.copyto(memory.view(dtype).reshape(source.shape), source, casting="unsafe")
     return array
+
+
+def borrowing(type kind, source, dtype, context):
+    """Return an array on the memory of a NumPy array, which must be row-major and aligned."""
+    cdef Array array = around(array_class(kind), spec_of(source.shape, dtype), context)
+    if not (source.flags.c_contiguous and source.flags.aligned and source.nbytes == array.spec.nbytes):
+        raise ValueError("Only row-major, aligned memory can be shared: make a contiguous copy first.")
+    cdef size_t address = source.ctypes.data
+    cdef Block* block = <Block*>calloc(1, sizeof(Block))
+    if block == NULL:
+        raise MemoryError
+    lenders[<size_t>block] = source
+    block.data, block.capacity, block.size_class = <char*>address, array.spec.nbytes, BORROWED
+    array.cell.block = block
+    return array
+
+
+def idle_address(Array array not None):
+    """Wait until no queued job uses the array, and return where its data lies."""
+    cdef Array stored = storage(array)
+    stored.cell.block.last_write = stored.cell.block.last_use
+    engine.wait_to_read(stored.cell.block)
+    return <size_t>(stored.cell.block.data + stored.offset)
 
 
 def placeholder(type kind, entry):

@@ -1,5 +1,6 @@
 """Elementwise operators of two operands. One row of `OPERATIONS` yields all of an operation's forms."""
 
+import math
 import numbers
 import operator as python
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from gluonic._base.dtypes import DType
 from gluonic._ext import arithmetic
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import ND, NP, Family
-from gluonic._operators.helpers import promoted, require
+from gluonic._operators.helpers import in_floats, promoted, require_count
 from gluonic._operators.registry import OPERATORS, front_end, operator
 from gluonic._primitives import Value, f
 from gluonic._primitives.scalar_table import FUNCTIONS
@@ -32,12 +33,14 @@ class Operation(NamedTuple):
 
 def _comparison(name: str, on_numbers: Callable[[Any, Any], Any], mirror: str) -> Operation:
     nd = name.replace("less", "lesser")
-    return Operation(name, on_numbers, f"broadcast_{nd}", f"_{nd}", f"_{nd}_scalar", nd, name, mirror)
+    broadcasting = f"broadcast_{nd}" + " _npx_broadcast_greater" * (name == "greater")
+    same_shape, with_scalar = f"_{nd} _{nd.title()}", f"_{nd}_scalar _{nd.title().replace('_', '')}Scalar"
+    return Operation(name, on_numbers, broadcasting, same_shape, with_scalar, nd, name, mirror)
 
 
 # fmt: off
 OPERATIONS = {row.function: row for row in (
-    Operation("add", python.add, "broadcast_add broadcast_plus", "elemwise_add _plus _add _Plus",
+    Operation("add", python.add, "broadcast_add broadcast_plus", "elemwise_add _plus _add _Plus _grad_add",
               "_plus_scalar _PlusScalar", "add", "add", "add"),
     Operation("subtract", python.sub, "broadcast_sub broadcast_minus", "elemwise_sub _minus _sub _Minus",
               "_minus_scalar _MinusScalar", "subtract", "subtract"),
@@ -47,11 +50,14 @@ OPERATIONS = {row.function: row for row in (
               "_div_scalar _DivScalar", "divide true_divide", "true_divide divide"),
     Operation("floor_divide", python.floordiv, "", "", "", "", "floor_divide"),
     Operation("mod", python.mod, "broadcast_mod", "_mod _Mod", "_mod_scalar _ModScalar", "modulo", "mod remainder"),
-    Operation("power", python.pow, "broadcast_power", "_power _Power", "_power_scalar _PowerScalar", "power", "power"),
+    Operation("power", python.pow, "broadcast_power", "_power _Power", "_power_scalar _PowerScalar",
+              "power pow", "power"),
     Operation("maximum", max, "broadcast_maximum", "_maximum _Maximum",
               "_maximum_scalar _MaximumScalar", "maximum", "maximum", "maximum"),
     Operation("minimum", min, "broadcast_minimum", "_minimum _Minimum",
               "_minimum_scalar _MinimumScalar", "minimum", "minimum", "minimum"),
+    Operation("hypot", math.hypot, "broadcast_hypot", "_hypot _Hypot",
+              "_hypot_scalar _HypotScalar", "hypot", "hypot", "hypot"),
     _comparison("equal", python.eq, "equal"),
     _comparison("not_equal", python.ne, "not_equal"),
     _comparison("less", python.lt, "greater"),
@@ -72,6 +78,9 @@ def _compute(function: str, x: Value, y: Value, is_np: bool) -> Value:
         return p.apply(function, x.astype(common), y.astype(common)).astype(dtypes.bool_ if is_np else dtype)
     if is_np and function == "divide" and not dtypes.is_float(dtype):
         return (x.astype(dtypes.float64) / y.astype(dtypes.float64)).astype(dtypes.float32)
+    if not FUNCTIONS[function].integers:
+        result = p.apply(function, *in_floats(x, y)[1])
+        return result.astype(dtypes.float32 if is_np and not dtypes.is_float(dtype) else dtype)
     return p.apply(function, x.astype(dtype), y.astype(dtype))
 
 
@@ -158,8 +167,12 @@ def _define(row: Operation) -> None:
     if row.same_shape:
         operator(*row.same_shape.split())(_array_form(row.function, False, False))
 
-    def in_nd(family: Family, lhs: Any, rhs: Any) -> Any:
-        return combine(family, row.function, lhs, rhs)
+    def in_nd(family: Family, lhs: Any = None, rhs: Any = None, **named: Any) -> Any:
+        operands = [lhs, rhs]
+        for place, synonyms in enumerate((("left", "base"), ("right", "exp"))):  # as `sym` and `power` call them
+            for name in synonyms:
+                operands[place] = named.pop(name, None) if operands[place] is None else operands[place]
+        return combine(family, row.function, *operands, **named)
 
     def in_np(family: Family, x1: Any, x2: Any, out: Any = None) -> Any:
         return combine(family, row.function, x1, x2, **({} if out is None else {"out": out}))
@@ -184,7 +197,7 @@ SAME_SHAPE_TWINS = {
 @operator("add_n", "ElementWiseSum", "_npx_add_n")
 def add_n(*args: Value, num_args: int | None = None) -> Value:
     """Return the sum of arrays of one shape."""
-    require(num_args in (None, len(args)), f"num_args is {num_args}, but there are {len(args)} arrays.")
+    require_count("num_args", num_args, args)
     first, *rest = promoted(*same_shape(*args))
     wide = dtypes.working(first.dtype)
     return sum((array.astype(wide) for array in rest), first.astype(wide)).astype(first.dtype)

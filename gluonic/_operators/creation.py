@@ -9,8 +9,8 @@ from gluonic._base.dtypes import DType
 from gluonic._ext.modes import api_level
 from gluonic._operators.attributes import Count, Scalar
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import or_np_default, require
-from gluonic._operators.registry import front_end, operator
+from gluonic._operators.helpers import or_np_default, require, require_count
+from gluonic._operators.registry import front_end, labelled, operator
 from gluonic._primitives import Shape, Value, f
 
 
@@ -21,7 +21,7 @@ def full(*, shape: Shape = (), dtype: DType | None = None, value: Scalar) -> Val
     return value.astype(dtype or dtypes.float32).broadcast_to(shape)
 
 
-@operator("_zeros", "_npi_zeros")
+@operator("_zeros", "_npi_zeros", "_zeros_without_dtype")
 def zeros(*, shape: Shape = (), dtype: DType | None = None) -> Value:
     """Return an array of zeros."""
     return full(shape=shape, dtype=dtype, value=p.constant(0, dtype or dtypes.float32))
@@ -67,6 +67,59 @@ def arange(
 
 def _dense_only(stype: str | None) -> None:
     require(stype in (None, "default"), f"Storage type {stype!r} is not available: arrays are dense.")
+
+
+@operator("_linspace", "_npi_linspace")
+def linspace(*, start: float, stop: float, num: int, endpoint: bool = True, dtype: DType | None = None) -> Value:
+    """Return `num` evenly spaced values from `start` to `stop`, which without `endpoint` is left out."""
+    require(num >= 0, f"num must not be negative, but is {num}.")
+    turns, intervals = p.iota(size=num), max(num - endpoint, 1)
+    values = turns.astype(dtypes.float64) * ((stop - start) / intervals) + start
+    return f.where(f.equal(turns, intervals), stop, values).astype(dtype or dtypes.float32)
+
+
+@operator("_eye")
+def eye(*, N: int, M: int = 0, k: int = 0, dtype: DType | None = None) -> Value:
+    """Return an N by M matrix, square if M is 0, with ones on the `k`-th diagonal above the main one."""
+    require(min(N, M) >= 0, f"N and M must not be negative, but are {N} and {M}.")
+    return f.equal(p.iota(size=N).reshape(N, 1) + k, p.iota(size=M or N)).astype(dtype or dtypes.float32)
+
+
+@front_end("nd.linspace")
+def nd_linspace(
+    family: Family,
+    start: float,
+    stop: float,
+    num: int,
+    endpoint: bool = True,
+    ctx: Any = None,
+    dtype: Any = None,
+    **options: Any,
+) -> Any:
+    """Return `num` evenly spaced values from `start` to `stop`, float32 by default."""
+    return family["_linspace"](start, stop, num, endpoint, dtype, ctx=ctx, **options)
+
+
+@front_end("nd.eye")
+def nd_eye(family: Family, N: int, M: int = 0, k: int = 0, ctx: Any = None, dtype: Any = None, **options: Any) -> Any:
+    """Return an N by M matrix, square if M is 0, with ones on the `k`-th diagonal, float32 by default."""
+    return family["_eye"](N, M, k, dtype, ctx=ctx, **options)
+
+
+@front_end("nd._internal._set_value")
+def set_value(family: Family, src: float, out: Any) -> Any:
+    """Fill the array `out` with a number."""
+    return family["_full"](shape=out.shape, dtype=out.dtype, value=src, out=out)
+
+
+@front_end("nd.reset_arrays")
+def reset_arrays(family: Family, *data: Any, num_arrays: int | None = None) -> list[Any]:
+    """Fill each array with zeros, in place. There are no outputs."""
+    with labelled("reset_arrays"):
+        require_count("num_arrays", num_arrays, data)
+    for array in data:
+        family["zeros_like"](array, out=array)
+    return []
 
 
 @front_end("nd.zeros")

@@ -1,6 +1,6 @@
 """What many operators share: axes, promotion, and `nd`'s lack of 0-d arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Any
 
 from gluonic._base import dtypes
@@ -18,6 +18,14 @@ def or_np_default(dtype: Any) -> Any:
 def require(condition: object, message: str) -> None:
     if not condition:
         raise MXNetError(message)
+
+
+def require_count(name: str, count: int | None, arrays: Sized) -> None:
+    require(count in (None, len(arrays)), f"{name} is {count}, but there are {len(arrays)} arrays.")
+
+
+def numbered_outputs(count: int) -> list[str]:
+    return [f"output{index}" for index in range(count)] if count > 1 else ["output"]
 
 
 def one_axis(axis: int, shape: Shape, extra: int = 0) -> int:

@@ -4,8 +4,9 @@ import math
 from typing import Literal
 
 from gluonic import _primitives as p
+from gluonic._base import dtypes
 from gluonic._operators.attributes import Count
-from gluonic._operators.helpers import as_nd_result, product, promoted, require
+from gluonic._operators.helpers import as_nd_result, product, promoted, require, require_count
 from gluonic._operators.registry import Attributes, operator
 from gluonic._primitives import Value
 
@@ -86,3 +87,18 @@ def batch_dot(
         f"{lhs.shape} and {rhs.shape} must be stacks of equally many matrices.",
     )
     return matmul(lhs.T if transpose_a else lhs, rhs.T if transpose_b else rhs)
+
+
+@operator("khatri_rao")
+def khatri_rao(*args: Value, num_args: int | None = None) -> Value:
+    """Return the Kronecker product of the matrices' first columns, beside that of their second ones, and so on."""
+    require_count("num_args", num_args, args)
+    require(
+        all(matrix.ndim == 2 and matrix.shape[1:] == args[0].shape[1:] for matrix in args),
+        f"{', '.join(str(matrix.shape) for matrix in args)} must be matrices with equally many columns.",
+    )
+    dtype = dtypes.promote(*(matrix.dtype for matrix in args))
+    result, *others = (matrix.astype(dtypes.working(dtype)) for matrix in args)
+    for matrix in others:
+        result = (result.reshape(result.shape[0], 1, result.shape[1]) * matrix).as_matrix(2)
+    return result.astype(dtype)

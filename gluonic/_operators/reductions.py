@@ -8,9 +8,10 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import as_nd_result, distinct_axes, in_floats, one_axis, require
+from gluonic._operators.helpers import as_nd_result, distinct_axes, in_floats, numbered_outputs, one_axis, require
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f
+from gluonic._primitives.ordering import running_sum
 
 _MEANINGS = {"sum": "sum", "mean": "mean", "prod": "product", "max": "maximum", "min": "minimum"}
 _WITH_INITIAL = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -31,11 +32,12 @@ def _nd_axes(data: Value, axis: Shape | None, exclude: bool = False) -> Shape:
     return tuple(index for index in range(data.ndim) if (index in named) != exclude)
 
 
-def _in_nd(kind: str) -> Callable[..., Value]:
+def _in_nd(kind: str, of: str = "", terms: Callable[[Value], Value] = lambda x: x) -> Callable[..., Value]:
     def body(data: Value, *, axis: Shape | None = None, keepdims: bool = False, exclude: bool = False) -> Value:
-        return as_nd_result(_reduced(kind, data, _nd_axes(data, axis, exclude), keepdims))
+        total = _reduced(kind, terms(data), _nd_axes(data, axis, exclude), keepdims)
+        return as_nd_result(total.astype(data.dtype))
 
-    body.__doc__ = f"Return the {_MEANINGS[kind]} over `axis` (by default all), or with `exclude` over the other axes."
+    body.__doc__ = f"Return the {_MEANINGS[kind]}{of} over `axis` (by default all), or with `exclude` the other axes."
     return body
 
 
@@ -88,6 +90,29 @@ for _kind, _nd, _np, _public in (
     front_end(*_public.split())(_np_function(_kind, _np.split()[0]))
 
 
+operator("nansum")(_in_nd("sum", " of all but NaN", lambda x: f.where(f.isnan(x), 0, x)))
+operator("nanprod")(_in_nd("prod", " of all but NaN", lambda x: f.where(f.isnan(x), 1, x)))
+operator("_square_sum")(_in_nd("sum", " of squares", lambda x: f.square(x.astype(dtypes.working(x.dtype)))))
+
+
+@operator("moments", outputs=lambda attrs: numbered_outputs(2))
+def moments(data: Value, *, axes: Shape | None = None, keepdims: bool = False) -> list[Value]:
+    """Return the mean and the biased variance over `axes`, by default over all."""
+    dtype, (x,) = in_floats(data)
+    axes = _nd_axes(data, axes)
+    mean = p.mean(x, axes)
+    variance = _reduced("mean", f.square(x - mean), axes, keepdims)
+    return [as_nd_result(moment.astype(dtype)) for moment in (mean.reshape(*variance.shape), variance)]
+
+
+@operator("_np_cumsum", "cumsum", "_npi_cumsum", np="cumsum")
+def cumsum(a: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
+    """Return the running sums along `axis`, by default those of the flattened array."""
+    dtype = dtype or (dtypes.int64 if a.dtype == dtypes.bool_ else a.dtype)
+    terms = (a.flatten() if axis is None or not a.ndim else a).astype(dtype).astype(dtypes.working(dtype))
+    return running_sum(terms, axis=one_axis(axis or 0, terms.shape)).astype(dtype)
+
+
 def _position(kind: str, is_np: bool) -> Callable[..., Value]:
     def body(data: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
         axes = tuple(range(data.ndim)) if axis is None else (one_axis(axis, data.shape),)
@@ -102,6 +127,12 @@ def _position(kind: str, is_np: bool) -> Callable[..., Value]:
 for _kind in ("argmax", "argmin"):
     operator(_kind)(_position(_kind, is_np=False))
     operator(f"_npi_{_kind}", np=_kind)(_position(_kind, is_np=True))
+
+
+@operator("argmax_channel")
+def argmax_channel(data: Value) -> Value:
+    """Return the index of the first maximum along the last axis, in the input's dtype."""
+    return as_nd_result(_reduced("argmax", data, (one_axis(-1, data.shape),), False).astype(data.dtype))
 
 
 @operator("norm", "_npx_norm")

@@ -1,14 +1,15 @@
 """Operators that select elements by slices or by arrays of indices."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetIndexError
 from gluonic._operators.attributes import Bounds, Count, Scalar
-from gluonic._operators.helpers import as_nd_result, one_axis, require
-from gluonic._operators.registry import operator
+from gluonic._operators.binding import Family
+from gluonic._operators.helpers import as_nd_result, distinct_axes, one_axis, require
+from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f
 
 
@@ -42,6 +43,32 @@ def slice_axis(data: Value, *, axis: int, begin: int, end: int | None = None) ->
     start, stop = (bound + size if bound < 0 else bound for bound in (begin, size if end is None else end))
     require(0 <= start <= stop <= size, f"the range {begin}:{end} does not lie within axis {axis} of {data.shape}.")
     return p.slice_along(data, axis, start, stop)
+
+
+@operator("slice_like", "_npx_slice_like")
+def slice_like(data: Value, shape_like: Value, *, axes: Shape = ()) -> Value:
+    """Cut the given axes, by default all, down to the sizes that they have in `shape_like`."""
+    require(axes or data.ndim == shape_like.ndim, f"{data.shape} and {shape_like.shape} differ in rank: give axes.")
+    sizes = list(data.shape)
+    for axis in distinct_axes(axes or range(data.ndim), data.shape):
+        sizes[axis] = shape_like.shape[one_axis(axis, shape_like.shape)]
+        require(sizes[axis] <= data.shape[axis], f"axis {axis} of {data.shape} is shorter than in {shape_like.shape}.")
+    return p.window(data, starts=(0,) * data.ndim, sizes=tuple(sizes), steps=(1,) * data.ndim)
+
+
+@operator("_slice_assign", "_crop_assign", "_npi_slice_assign")
+def slice_assign(lhs: Value, rhs: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
+    """Return `lhs`, with `rhs` in the place that `slice` reads."""
+    place = _window(lhs.shape, begin, end, step)
+    rhs.expect_shape(place.pop("sizes"), "rhs", "that is the shape of the slice.")
+    return p.update_window(lhs, rhs.astype(lhs.dtype), **place)
+
+
+@operator("_slice_assign_scalar", "_crop_assign_scalar", "_npi_slice_assign_scalar")
+def slice_assign_scalar(data: Value, *, scalar: Scalar = 0, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
+    """Return the data, with a number all over the place that `slice` reads."""
+    filling = scalar.astype(data.dtype).broadcast_to(_window(data.shape, begin, end, step)["sizes"])
+    return slice_assign(data, filling, begin=begin, end=end, step=step)
 
 
 def within(indices: Value, size: int, mode: str) -> Value:
@@ -95,6 +122,26 @@ def pick(
     return as_nd_result(picked.reshape(*(kept if keepdims else squeezed)))
 
 
+@operator("batch_take")
+def batch_take(a: Value, indices: Value) -> Value:
+    """Take one element along the last axis for each index. Indices out of range are clipped."""
+    require(a.ndim >= 2, f"a {a.shape} must have at least two axes.")
+    rows = a.as_matrix(-1)
+    if type(indices) is not Value or indices.size != rows.shape[0]:
+        indices.expect_shape(a.shape[:-1], "indices", f"there is one for each row of {a.shape}.")
+    return p.pick(rows, within(indices, rows.shape[1], "clip")).reshape(*indices.shape)
+
+
+@operator("fill_element_0index")
+def fill_element_0index(lhs: Value, mhs: Value, rhs: Value) -> Value:
+    """Return the matrix `lhs` with, in each row, that row's element of `mhs` in the column that `rhs` gives."""
+    require(lhs.ndim == 2, f"lhs {lhs.shape} must be a matrix.")
+    for name, vector in (("mhs", mhs), ("rhs", rhs)):
+        vector.expect_shape(lhs.shape[:1], name, "there is one element for each row of lhs.")
+    is_chosen = f.equal(within(rhs, lhs.shape[1], "clip").as_matrix(1), p.iota(size=lhs.shape[1]))
+    return f.where(is_chosen, mhs.astype(lhs.dtype).as_matrix(1), lhs)
+
+
 @operator("one_hot", "_npx_one_hot")
 def one_hot(
     indices: Value, *, depth: int, on_value: Scalar = 1, off_value: Scalar = 0, dtype: DType = dtypes.float32
@@ -103,3 +150,18 @@ def one_hot(
     require(depth >= 0, f"depth must not be negative, but is {depth}.")
     is_on = f.equal(indices.astype(dtypes.int64).reshape(*indices.shape, 1), p.iota(size=depth))
     return f.where(is_on, on_value.astype(dtype), off_value.astype(dtype))
+
+
+@operator("_onehot_encode")
+def one_hot_like(lhs: Value, rhs: Value) -> Value:
+    """Return the one-hot rows of the indices `lhs`, in the shape and dtype of the matrix `rhs`."""
+    require(rhs.ndim == 2, f"rhs {rhs.shape} must be a matrix.")
+    lhs.expect_shape(rhs.shape[:1], "lhs", "there is one index for each row of rhs.")
+    on, off = (p.constant(value, rhs.dtype) for value in (1, 0))
+    return one_hot(lhs, depth=rhs.shape[1], on_value=on, off_value=off, dtype=rhs.dtype)
+
+
+@front_end("nd.onehot_encode")
+def onehot_encode(family: Family, indices: Any, out: Any) -> Any:
+    """Fill the matrix `out` with the one-hot rows of a vector of indices."""
+    return family["_onehot_encode"](indices, out, out=out)

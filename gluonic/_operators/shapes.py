@@ -7,7 +7,15 @@ from gluonic import _primitives as p
 from gluonic._base.errors import MXNetError
 from gluonic._operators.attributes import Count
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import as_nd_result, distinct_axes, one_axis, promoted, require
+from gluonic._operators.helpers import (
+    as_nd_result,
+    distinct_axes,
+    numbered_outputs,
+    one_axis,
+    promoted,
+    require,
+    require_count,
+)
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value
 
@@ -164,7 +172,7 @@ def broadcast_like(lhs: Value, rhs: Value, *, lhs_axes: Shape | None = None, rhs
 @operator("Concat", "concat", "_npi_concatenate")
 def concat(*data: Value, dim: int = 1, num_args: int | None = None) -> Value:
     """Join arrays along the axis `dim`."""
-    require(num_args in (None, len(data)), f"num_args is {num_args}, but there are {len(data)} arrays.")
+    require_count("num_args", num_args, data)
     return p.concatenate(*promoted(*data), axis=one_axis(dim, data[0].shape))
 
 
@@ -175,11 +183,7 @@ def stack(*data: Value, axis: int = 0, num_args: int | None = None) -> Value:
     return concat(*(expand_dims(array, axis=axis) for array in arrays), dim=axis, num_args=num_args)
 
 
-def _split_outputs(attrs: Any) -> list[str]:
-    return [f"output{index}" for index in range(attrs["num_outputs"])] if attrs["num_outputs"] > 1 else ["output"]
-
-
-@operator("SliceChannel", "split", "_npx_slice_channel", outputs=_split_outputs)
+@operator("SliceChannel", "split", "_npx_slice_channel", outputs=lambda attrs: numbered_outputs(attrs["num_outputs"]))
 def split(data: Value, *, num_outputs: Count, axis: int = 1, squeeze_axis: bool = False) -> list[Value]:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
     axis = one_axis(axis, data.shape)

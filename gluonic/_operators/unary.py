@@ -1,11 +1,13 @@
 """Elementwise operators of one array."""
 
+import math
 from collections.abc import Callable
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._operators.attributes import Scalar
+from gluonic._operators.binary import same_shape
 from gluonic._operators.helpers import in_floats, require
 from gluonic._operators.registry import operator
 from gluonic._primitives import Value, f
@@ -80,6 +82,8 @@ _define("", "isfinite", _on_floats(f.isfinite), "whether the input is finite", n
 _define("reciprocal", "reciprocal", f.reciprocal, "1 / x")
 _define("sqrt", "sqrt", f.sqrt, "the square root")
 _define("rsqrt", "", f.rsqrt, "1 / sqrt(x)")
+_define("cbrt", "cbrt", f.cbrt, "the cube root")
+_define("rcbrt", "", lambda x: f.reciprocal(f.cbrt(x)), "1 / cbrt(x)")
 _define("exp", "exp", f.exp, "e to the power x")
 _define("expm1", "expm1", f.expm1, "exp(x) - 1, accurate near 0")
 _define("log", "log", f.log, "the natural logarithm")
@@ -88,10 +92,44 @@ _define("log2", "log2", f.log2, "the logarithm to base 2")
 _define("log10", "log10", f.log10, "the logarithm to base 10")
 _define("sin", "sin", f.sin, "the sine")
 _define("cos", "cos", f.cos, "the cosine")
+_define("tan", "tan", f.tan, "the tangent")
+_define("arcsin", "arcsin", f.arcsin, "the inverse sine")
+_define("arccos", "arccos", f.arccos, "the inverse cosine")
+_define("arctan", "arctan", f.arctan, "the inverse tangent")
+_define("degrees", "degrees", lambda x: x * (180 / math.pi), "an angle in radians as degrees")
+_define("radians", "radians", lambda x: x * (math.pi / 180), "an angle in degrees as radians")
+_define("sinh", "sinh", f.sinh, "the hyperbolic sine")
+_define("cosh", "cosh", f.cosh, "the hyperbolic cosine")
+_define("arcsinh", "arcsinh", f.arcsinh, "the inverse hyperbolic sine")
+_define("arccosh", "arccosh", f.arccosh, "the inverse hyperbolic cosine")
+_define("arctanh", "arctanh", f.arctanh, "the inverse hyperbolic tangent")
 _define("tanh", "tanh", f.tanh, "the hyperbolic tangent")
 _define("sigmoid", "npx.sigmoid", f.sigmoid, "1 / (1 + exp(-x))")
 _define("softsign", "npx.softsign", softsign, "x / (1 + |x|)")
 _define("erf", "npx.erf", f.erf, "the error function")
+_define("erfinv", "npx.erfinv", f.erfinv, "the inverse of the error function")
+_define("gamma", "npx.gamma", f.gamma, "the gamma function")
+_define("gammaln", "npx.gammaln", f.gammaln, "log(|gamma(x)|)")
+_define("digamma", "npx.digamma", lambda x: f.polygamma(x, 0), "the derivative of log(gamma(x))")
+
+
+@operator("hard_sigmoid")
+def hard_sigmoid(data: Value, *, alpha: Scalar = 0.2, beta: Scalar = 0.5) -> Value:
+    """Return `alpha * data + beta`, limited to [0, 1]. No gradient passes at the bounds."""
+    dtype, (x,) = in_floats(data)
+    line = alpha.astype(x.dtype) * x + beta.astype(x.dtype)
+    return f.minimum(1, f.maximum(0, line)).astype(dtype)
+
+
+@operator("smooth_l1", "_npx_smooth_l1")
+def smooth_l1(data: Value, *, scalar: Scalar = 1) -> Value:
+    """Return (s x)² / 2 where |x| is below 1 / s², and |x| - 1 / (2 s²) elsewhere, for the scalar s."""
+    dtype, (x,) = in_floats(data)
+    curvature = f.square(scalar.astype(x.dtype))
+    is_linear = f.greater(f.abs(x), 1 / curvature)
+    return f.where(is_linear, f.abs(x) - 0.5 / curvature, 0.5 * curvature * f.square(f.where(is_linear, 0, x))).astype(
+        dtype
+    )
 
 
 @operator("Cast", "cast", "_npi_cast", "_npx_cast")
@@ -100,10 +138,16 @@ def cast(data: Value, *, dtype: DType) -> Value:
     return data.astype(dtype)
 
 
-@operator("_copy", "identity", "_np_copy", "_npi_copy", np="copy")
+@operator("_copy", "identity", "_copyto", "_npi_copyto", "_np_copy", "_npi_copy", np="copy")
 def copy(data: Value) -> Value:
     """Return a copy."""
     return data
+
+
+@operator("_identity_with_attr_like_rhs")
+def identity_like(lhs: Value, rhs: Value) -> Value:
+    """Return a copy of `lhs`, which has the shape of `rhs`."""
+    return same_shape(lhs, rhs)[0]
 
 
 @operator("BlockGrad", "stop_gradient", "_npx_stop_gradient")

@@ -1,7 +1,9 @@
 """Optimizer steps. Each returns the new weights, and updates the states in place."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
@@ -57,8 +59,22 @@ def _step(
     return Result([p.stop_gradient(weights[index]) for index in range(count)], states)
 
 
-def _one_for_each_weight(attrs: Attributes) -> list[str]:
-    return [f"output{index}" for index in range(attrs["num_weights"])]
+def one_for_each(count: str) -> Callable[[Attributes], list[str]]:
+    return lambda attrs: [f"output{index}" for index in range(attrs[count])]
+
+
+_one_for_each_weight = one_for_each("num_weights")
+
+
+def with_master_weights(update: Callable[..., Result], arrays: Sequence[Value], count: int = 1) -> Result:
+    """Each tensor's last array is a master weight. It takes the step, and the result is that in the weight's dtype."""
+    tensors = p.per_tensor(arrays, count)
+    for weight, *_, master in tensors:
+        master.expect_shape(weight.shape, "a master weight", "that is its weight's.")
+    stepped = update(*(array for _, *rest, master in tensors for array in (master, *rest)))
+    pairs = list(zip(tensors, stepped.outputs, strict=True))
+    masters = {tensor[-1]: new for tensor, new in pairs}
+    return Result([new.astype(tensor[0].dtype) for tensor, new in pairs], stepped.updates | masters)
 
 
 @operator("multi_sgd_update", outputs=_one_for_each_weight)
@@ -157,3 +173,101 @@ def adam_update(
     """Update the gradient's moving `mean` and `var`, and return `weight - lr * mean / (sqrt(var) + epsilon)`."""
     settings = rescale_grad, clip_gradient, beta1, beta2, epsilon
     return _step(p.adam, (weight, grad, mean, var), 1, 4, lr, wd, *settings, clip_decay=api_level() == 1)
+
+
+def _with_masters(update: Callable[..., Result], width: int, data: Sequence[Value], **attrs: Any) -> Result:
+    count = attrs["num_weights"]
+    require(len(data) == count * width, f"{count} weights need {count * width} arrays, but there are {len(data)}.")
+    return with_master_weights(functools.partial(update, **attrs), data, count)
+
+
+@operator("multi_mp_sgd_update", outputs=_one_for_each_weight)
+def multi_mp_sgd_update(
+    *data: Value,
+    lrs: Scalars,
+    wds: Scalars,
+    rescale_grad: Scalar = 1,
+    clip_gradient: Scalar = -1,
+    num_weights: Count = 1,
+) -> Result:
+    """Take a step of `mp_sgd_update` for each (weight, gradient, master weight) in `data`."""
+    scaling = {"rescale_grad": rescale_grad, "clip_gradient": clip_gradient}
+    return _with_masters(multi_sgd_update, 3, data, lrs=lrs, wds=wds, num_weights=num_weights, **scaling)
+
+
+@operator("multi_mp_sgd_mom_update", outputs=_one_for_each_weight)
+def multi_mp_sgd_mom_update(
+    *data: Value,
+    lrs: Scalars,
+    wds: Scalars,
+    momentum: Scalar = 0,
+    rescale_grad: Scalar = 1,
+    clip_gradient: Scalar = -1,
+    num_weights: Count = 1,
+) -> Result:
+    """Take a step of `mp_sgd_mom_update` for each (weight, gradient, momentum, master weight) in `data`."""
+    settings = {"momentum": momentum, "rescale_grad": rescale_grad, "clip_gradient": clip_gradient}
+    return _with_masters(multi_sgd_mom_update, 4, data, lrs=lrs, wds=wds, num_weights=num_weights, **settings)
+
+
+@operator("mp_sgd_update")
+def mp_sgd_update(
+    weight: Value,
+    grad: Value,
+    weight32: Value,
+    *,
+    lr: Scalar,
+    wd: Scalar = 0,
+    rescale_grad: Scalar = 1,
+    clip_gradient: Scalar = -1,
+    lazy_update: bool = True,
+) -> Result:
+    """Take a step of `sgd_update` on `weight32`, and return that in the dtype of `weight`."""
+    return multi_mp_sgd_update(
+        weight, grad, weight32, lrs=lr, wds=wd, rescale_grad=rescale_grad, clip_gradient=clip_gradient
+    )
+
+
+@operator("mp_sgd_mom_update")
+def mp_sgd_mom_update(
+    weight: Value,
+    grad: Value,
+    mom: Value,
+    weight32: Value,
+    *,
+    lr: Scalar,
+    momentum: Scalar = 0,
+    wd: Scalar = 0,
+    rescale_grad: Scalar = 1,
+    clip_gradient: Scalar = -1,
+    lazy_update: bool = True,
+) -> Result:
+    """Take a step of `sgd_mom_update` on `weight32`, and return that in the dtype of `weight`."""
+    settings = {"momentum": momentum, "rescale_grad": rescale_grad, "clip_gradient": clip_gradient}
+    return multi_mp_sgd_mom_update(weight, grad, mom, weight32, lrs=lr, wds=wd, **settings)
+
+
+def _define_preloaded(update: Callable[..., Result], has_momentum: bool) -> None:
+    def preloaded(data: Sequence[Value], **attrs: Any) -> Result:
+        require(len(data) > 2, "the last two arrays must be the rates and the decays, after those of the weights.")
+        lrs, wds = (x.expect_shape((attrs["num_weights"],), "lrs or wds", "that is num_weights.") for x in data[-2:])
+        return update(*data[:-2], lrs=lrs, wds=wds, **attrs)
+
+    def plain(*data: Value, rescale_grad: Scalar = 1, clip_gradient: Scalar = -1, num_weights: Count = 1) -> Result:
+        return preloaded(data, rescale_grad=rescale_grad, clip_gradient=clip_gradient, num_weights=num_weights)
+
+    def with_momentum(
+        *data: Value, momentum: Scalar = 0, rescale_grad: Scalar = 1, clip_gradient: Scalar = -1, num_weights: Count = 1
+    ) -> Result:
+        scaling = {"rescale_grad": rescale_grad, "clip_gradient": clip_gradient}
+        return preloaded(data, momentum=momentum, num_weights=num_weights, **scaling)
+
+    body: Any = with_momentum if has_momentum else plain
+    body.__doc__ = f"Take the steps of `{update.__name__}`, with the rates and the decays in the last two arrays."
+    operator(f"preloaded_{update.__name__}", outputs=_one_for_each_weight)(body)
+
+
+_define_preloaded(multi_sgd_update, has_momentum=False)
+_define_preloaded(multi_mp_sgd_update, has_momentum=False)
+_define_preloaded(multi_sgd_mom_update, has_momentum=True)
+_define_preloaded(multi_mp_sgd_mom_update, has_momentum=True)

@@ -107,7 +107,10 @@ class Value:
         return p.f.negative(self)
 
     def __matmul__(self, other: Value) -> Value:
-        return p.matmul(self, other)
+        if self.ndim <= 3:
+            return p.matmul(self, other)
+        a, b = (x.reshape(math.prod(x.shape[:-2]), *x.shape[-2:]) for x in (self, other))
+        return p.matmul(a, b).reshape(*self.shape[:-1], other.shape[-1])
 
 
 class Node:

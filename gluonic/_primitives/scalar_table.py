@@ -81,7 +81,7 @@ _TABLE = (
         lambda f, g, x, out: g * out * f.log(f.where(f.equal(x, 0), 1, x)),
         integers="T p = 1; for (T b = x, e = y; e > 0; b *= b, e >>= 1) p *= e & 1 ? b : 1;"
         "y >= 0 ? p : x == 1 || x == (T)-1 ? (y & 1 ? x : 1) : 0",
-        cost=6,
+        cost=2,
     ),
     _numeric(
         "maximum",
@@ -126,6 +126,23 @@ _TABLE = (
     _real("log10", "log10(x)", lambda g, x: g / (x * math.log(10)), cost=5),
     _real("sin", "sin(x)", lambda f, g, x: g * f.cos(x), cost=0.8),
     _real("cos", "cos(x)", lambda f, g, x: -g * f.sin(x), cost=0.8),
+    _real("tan", "tan(x)", lambda g, out: g * (1 + out * out), cost=12),
+    _real("arcsin", "asin(x)", lambda f, g, x: g * f.rsqrt((1 - x) * (1 + x)), cost=7),
+    _real("arccos", "acos(x)", lambda f, g, x: -g * f.rsqrt((1 - x) * (1 + x)), cost=7),
+    _real("arctan", "atan(x)", lambda g, x: g / (1 + x * x), cost=7),
+    _real("sinh", "sinh(x)", lambda f, g, x: g * f.cosh(x), cost=12),
+    _real("cosh", "cosh(x)", lambda f, g, x: g * f.sinh(x), cost=7),
+    _real("arcsinh", "asinh(x)", lambda f, g, x: g / f.hypot(x, 1), cost=12),
+    _real("arccosh", "acosh(x)", lambda f, g, x: g * f.rsqrt(x - 1) * f.rsqrt(x + 1), cost=10),
+    _real("arctanh", "atanh(x)", lambda g, x: g / ((1 - x) * (1 + x)), cost=12),
+    _real("cbrt", "cbrt(x)", lambda g, out: g / (3 * out * out), cost=12),
+    _real("gamma", "tgamma(x)", lambda f, g, x, out: g * out * f.polygamma(x, 0), cost=40),
+    _real("gammaln", "lgamma(x)", lambda f, g, x: g * f.polygamma(x, 0), cost=20),
+    ScalarFunction("polygamma", "polygamma(x, y)", None, (lambda f, g, x, y: g * f.polygamma(x, y + 1), None), cost=60),
+    _real("erfinv", "erfinv(x)", lambda f, g, out: g * (math.sqrt(math.pi) / 2) * f.exp(out * out), cost=120),
+    ScalarFunction(
+        "hypot", "hypot(x, y)", None, (lambda g, x, out: g * (x / out), lambda g, y, out: g * (y / out)), cost=4
+    ),
     _real("tanh", "tanh(x)", lambda g, out: g * (1 - out * out), cost=0.5),
     _real("sigmoid", "T e = exp(-fabs(x)); (x < 0 ? e : 1) / (1 + e)", lambda g, out: g * out * (1 - out), cost=0.5),
     _real("softplus", "(x > 0 ? x : 0) + log1p(exp(-fabs(x)))", lambda f, g, out: -g * f.expm1(-out), cost=1.3),

@@ -127,6 +127,11 @@ def slice_along(x: Value, axis: int, start: int, stop: int) -> Value:
     return window(x, starts=starts, sizes=with_size(x.shape, axis, stop - start), steps=(1,) * x.ndim)
 
 
+def flip(x: Value, *axes: int) -> Value:
+    starts = tuple(size - 1 if axis in axes and x.size else 0 for axis, size in enumerate(x.shape))
+    return window(x, starts=starts, sizes=x.shape, steps=tuple(-1 if start else 1 for start in starts))
+
+
 def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
     """Return the shape with one axis replaced by any number of others."""
     return (*shape[:axis], *sizes, *shape[axis + 1 :])

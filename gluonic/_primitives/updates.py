@@ -30,7 +30,7 @@ def _elements(vector: Value, like: Value) -> Iterator[Value]:
     return (slice_along(vector, 0, i, i + 1).reshape().astype(like.dtype) for i in range(vector.size))
 
 
-def _clipped(grad: Value, limit: Value) -> Value:
+def clipped(grad: Value, limit: Value) -> Value:
     return f.where(f.less(limit, 0), grad, f.minimum(f.maximum(grad, -limit), limit))
 
 
@@ -43,7 +43,7 @@ def _sgd(rates: Value, decays: Value, settings: Value, *arrays: Value, momentum:
     rescale, limit, inertia = _elements(settings, arrays[0])
     outputs = []
     for rate, decay, (weight, grad, *velocity) in _tensors(rates, decays, arrays):
-        step = -rate * (_clipped(rescale * grad, limit) + decay * weight)
+        step = -rate * (clipped(rescale * grad, limit) + decay * weight)
         if momentum:
             step = inertia * velocity[0] + step
         outputs += [weight + step, step] if momentum else [weight + step]
@@ -56,7 +56,7 @@ def _adam(rates: Value, decays: Value, settings: Value, *arrays: Value, clip_dec
     outputs = []
     for rate, decay, (weight, grad, first, second) in _tensors(rates, decays, arrays):
         grad, penalty = rescale * grad, decay * weight
-        grad = _clipped(grad + penalty, limit) if clip_decay else _clipped(grad, limit) + penalty
+        grad = clipped(grad + penalty, limit) if clip_decay else clipped(grad, limit) + penalty
         first = beta1 * first + (1 - beta1) * grad
         second = beta2 * second + (1 - beta2) * f.square(grad)
         outputs += [weight - rate * first / (f.sqrt(second) + epsilon), first, second]

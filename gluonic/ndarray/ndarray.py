@@ -11,7 +11,7 @@ import numpy as np
 
 from gluonic._base import dtypes
 from gluonic._base.context import Context, current_context, require_usable
-from gluonic._base.errors import MXNetError
+from gluonic._base.errors import MXNetError, MXNetValueError
 from gluonic._ext import modes, tape
 from gluonic._ext.arithmetic import Arithmetic
 from gluonic._ext.array import from_host
@@ -117,7 +117,9 @@ class NDArray(NdMethods, Arithmetic):
         codes = _parse_shape(one_tuple(shape) if shape else kwargs["shape"])
         sizes = decode_shape(codes, self.shape, kwargs.get("reverse", False))
         if math.prod(sizes) != self.size or min(sizes, default=0) < 0:
-            raise _ShapeError(f"reshape: cannot reshape {self.shape}, which has {self.size} elements, into {codes}.")
+            raise MXNetValueError(
+                f"reshape: cannot reshape {self.shape}, which has {self.size} elements, into {codes}."
+            )
         return view(self, sizes)
 
     def _reshaped_by(self, operator: str, inplace: bool, **kwargs: Any) -> Any:
@@ -226,10 +228,6 @@ class NDArray(NdMethods, Arithmetic):
         if data is None:  # MXNet's null array, which is as blank as this one
             return
         self._adopt(from_data(NDArray, data, state.get("context", Context("cpu")), data.dtype))
-
-
-class _ShapeError(MXNetError, ValueError):
-    """MXNet's method raised the one, and its operator the other."""
 
 
 ND.add_methods(NDArray, "nd", (name for name in ND_METHODS if name not in vars(NDArray)))

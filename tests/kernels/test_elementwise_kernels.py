@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import special
 
 from gluonic._base import dtypes
 from gluonic._base.dtypes import bfloat16, bool_, float16, float32, float64, int64, uint64
@@ -80,12 +81,17 @@ REFERENCES = {
     "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
     "softplus": lambda x: np.logaddexp(0, x),
     "erf": lambda x: np.vectorize(math.erf, otypes=[x.dtype])(x),
+    "gamma": special.gamma,
+    "gammaln": lambda x: np.where(np.isinf(x), np.inf, special.gammaln(x)),
+    "erfinv": special.erfinv,
     "relu": lambda x: np.where(x <= 0, 0, x),
     "relu_gradient": lambda x, y: np.where(y > 0, x, 0),
     "round": lambda x: np.copysign(np.floor(np.abs(x.astype(float64)) + 0.5), x).astype(x.dtype),
 }
 ULPS = {"exp": 1.5, "expm1": 2.5, "log": 1.5, "log1p": 2, "log2": 2.5, "log10": 2.5, "sin": 2, "cos": 2, "tanh": 3}
-ULPS |= {"sigmoid": 3, "softplus": 3, "erf": 2, "power": 1}
+ULPS |= {"sigmoid": 3, "softplus": 3, "erf": 2, "power": 1, "erfinv": 1}
+ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "arctan", "cbrt", "hypot"), 2)  # these, and the next, are libm's
+ULPS |= dict.fromkeys(("sinh", "cosh", "arcsinh", "arccosh", "arctanh"), 3) | {"gamma": 9, "gammaln": 9}
 
 
 def reference(name):
@@ -102,7 +108,7 @@ def assert_within_ulps(name, *inputs):
     assert errors.max() <= ULPS[name]
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name != "polygamma"])
 def test_function_in_every_dtype(name):
     function = FUNCTIONS[name]
     for dtype in dtypes.ALL if function.integers else filter(dtypes.is_float, dtypes.ALL):
@@ -135,6 +141,30 @@ def test_accuracy_over_all_floats(name):
 def test_a_result_does_not_depend_on_its_place(name):
     x = np.random.default_rng(0).uniform(-5, 5, 67).astype(float32)
     assert_same(apply(name, float32, x), np.array([apply(name, float32, item) for item in x]))
+
+
+@pytest.mark.parametrize("order", range(5))
+def test_polygamma(order):
+    def polygamma(x):
+        return apply("polygamma", float64, x, np.array(float(order)))
+
+    positive, negative = np.geomspace(1e-6, 1e6, 200), np.linspace(-5.95, -0.05, 60)
+    np.testing.assert_allclose(polygamma(positive), special.polygamma(order, positive), rtol=1e-13, atol=1e-14)
+    steps = sum((negative + k) ** (-order - 1.0) for k in range(6)) * math.factorial(order) * (-1) ** order
+    np.testing.assert_allclose(polygamma(negative), polygamma(negative + 6) - steps, rtol=1e-11, atol=1e-12)
+    assert_same(polygamma(np.array([0, -3, np.nan, -np.inf])), np.array([np.inf, np.inf, np.nan, np.nan]))
+
+
+def test_accuracy_of_power():
+    rng = np.random.default_rng(0)
+    x = np.arange(0, 2**31, 40009).astype(np.uint32).view(float32)
+    assert_within_ulps("power", x, rng.uniform(-1.2, 1.2, x.size).astype(float32))
+    x = rng.uniform(-2, 2, 50000).astype(float32)
+    assert_within_ulps("power", x, rng.integers(-300, 300, x.size).astype(float32))
+    base, exponent = np.meshgrid(np.arange(-15, 16), np.arange(7))
+    assert_same(
+        apply("power", float32, base.astype(float32), exponent.astype(float32)), (base**exponent).astype(float32)
+    )
 
 
 def test_derivatives_name_only_known_parameters():

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 from record import Case, ints, record
+from scipy import special
 
 SHAPES = [Case((3, 5)), Case((2, 3, 4, 5)), Case((0, 3)), Case(())]
 POSITIVE = (0.5, 3)
@@ -41,6 +42,29 @@ for name in ("exp", "expm1", "sin", "cos", "tanh"):
 unary("sigmoid", lambda x: 1 / (1 + np.exp(-x)))
 unary("softsign", lambda x: x / (1 + np.abs(x)))
 unary("erf", np.vectorize(math.erf, otypes=[float]))
+for name in ("sinh", "cosh", "arctan", "arcsinh", "radians"):
+    unary(f"{name} _npi_{name}", getattr(np, name))
+for name in ("tan", "arcsin", "arccos", "arctanh"):
+    unary(f"{name} _npi_{name}", getattr(np, name), domain=(-0.9, 0.9))
+unary("degrees _npi_degrees", np.degrees, domain=(-0.1, 0.1))
+unary("arccosh _npi_arccosh", np.arccosh, domain=(1.2, 4))
+unary("cbrt _npi_cbrt", np.cbrt, domain=POSITIVE)
+unary("rcbrt", lambda x: 1 / np.cbrt(x), domain=(-3, -0.5))
+unary("gamma", special.gamma, domain=POSITIVE)
+unary("gammaln", special.gammaln, domain=(-0.9, -0.1))
+unary("digamma", special.digamma, domain=POSITIVE)
+unary("erfinv", special.erfinv, domain=(-0.9, 0.9))
+record(
+    "hard_sigmoid",
+    lambda x, alpha=0.2, beta=0.5: np.clip(alpha * x + beta, 0, 1),
+    [*SHAPES, Case((3, 4), alpha=0.7, beta=0.25)],
+)
+record(
+    "smooth_l1",
+    lambda x, scalar: np.where(abs(x) < scalar**-2, (scalar * x) ** 2 / 2, abs(x) - scalar**-2 / 2),
+    [Case((3, 4), scalar=1.0), Case((9,), scalar=1.5), Case((0,), scalar=2.0)],
+)
+record("_identity_with_attr_like_rhs", lambda x, y: x, [Case((2, 3), (2, 3))], [Case((2,), (3,)).raising("one shape")])
 unary("_copy", lambda x: x, integers=True)
 unary("BlockGrad", lambda x: x, integers=True, differentiable=False)
 unary("zeros_like", np.zeros_like, integers=True)
@@ -89,6 +113,7 @@ binary(np.divide, "broadcast_div", "elemwise_div", "_div_scalar", "_rdiv_scalar"
 binary(np.floor_divide, "", "", "", "reflected", "floor_divide", domain=POSITIVE)
 binary(np.mod, "broadcast_mod", "_mod", "_mod_scalar", "_rmod_scalar", "mod", domain=POSITIVE)
 binary(np.power, "broadcast_power", "_power", "_power_scalar", "_rpower_scalar", "power", domain=(0.5, 2))
+binary(np.hypot, "broadcast_hypot", "_hypot", "_hypot_scalar", "", "hypot", False)
 for name in "maximum minimum equal not_equal less less_equal greater greater_equal".split():  # noqa: SIM905
     nd = name.replace("less", "lesser")
     binary(getattr(np, name), f"broadcast_{nd}", f"_{nd}", f"_{nd}_scalar", "", name)

@@ -119,7 +119,7 @@ def weighted_sum(arrays, seed):
 @each(lambda record: record.differentiable and any(is_drawn(given) for given in record.cases[0].inputs))
 @pytest.mark.parametrize("order", [1, 2])
 def test_gradient_against_differences(record, order):
-    for case in record.cases:
+    for case in (case for case in record.cases if any(map(is_drawn, case.inputs))):
         host = inputs_of(record, case)
         varied = [index for index, given in enumerate(case.inputs) if is_drawn(given)]
 

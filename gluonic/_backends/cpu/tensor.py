@@ -32,7 +32,7 @@ def _chain(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
     return outputs
 
 
-def _around(shape: Shape, first: int, end: int) -> tuple[int, int, int]:
+def around(shape: Shape, first: int, end: int) -> tuple[int, int, int]:
     """Return the element counts before, within and after a run of axes."""
     return math.prod(shape[:first]), math.prod(shape[first:end]), math.prod(shape[end:])
 
@@ -45,7 +45,7 @@ def _reduce(schedule: Schedule, node: Node, x: View) -> View:
     x = schedule.row_major(x.transposed(order))
     for first, end in _runs([order.index(axis) for axis in axes], x.shape):
         out = schedule.new((*x.shape[:first], *(1,) * (end - first), *x.shape[end:]), node.outputs[0].dtype)
-        schedule.emit(kind, reduction.reduce(kind, x.dtype, *_around(x.shape, first, end)), [x], [out])
+        schedule.emit(kind, reduction.reduce(kind, x.dtype, *around(x.shape, first, end)), [x], [out])
         x = out
     return x.transposed(p.inverse(order))
 
@@ -65,7 +65,7 @@ def _runs(axes: list[int], shape: Shape) -> list[tuple[int, int]]:
 def _index(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
     indexed = inputs[0] if node.primitive is p.gather else node.outputs[0]
     axis, failure = node.attrs["axis"], node.attrs.get("failure")
-    sizes = *_around(indexed.shape, axis, axis + 1), inputs[-1].size
+    sizes = *around(indexed.shape, axis, axis + 1), inputs[-1].size
     if node.primitive is p.scatter_add:
         launch = indexing.scatter_add(indexed.dtype, *sizes)
     else:

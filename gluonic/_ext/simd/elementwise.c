@@ -4,6 +4,7 @@
 
 #include "float_math.h"
 #include "loop_hints.h"
+#include "special_math.h"
 
 #define READ(Type, name) __attribute__((unused)) Type name = ((const Type *)name##s)[i]
 #define WRITE(Type, ...) ((Type *)out)[i] = (__VA_ARGS__)

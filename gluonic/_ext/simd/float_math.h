@@ -74,13 +74,18 @@ INLINE float tanh_float32(float x) {
     return copysignf(grown / (grown + 2), x);
 }
 
-/* For a positive finite x = m 2^e, with m between sqrt(1/2) and sqrt(2): return log(m), and e. */
-INLINE float split_log(float x, float *e) {
+/* For a positive finite x = m 2^e, with m between sqrt(1/2) and sqrt(2): return m, and e. */
+INLINE float split_mantissa(float x, float *e) {
     const uint32_t root_half = 0x3F3504F3;
     int denormal = x < FLT_MIN;
     uint32_t offset = bits_of_float(x * pick(denormal, 0x1p23f, 1)) - root_half;
-    float f = float_from_bits((offset & 0x7FFFFF) + root_half) - 1;
     *e = (float)((int32_t)offset >> 23) - pick(denormal, 23, 0);
+    return float_from_bits((offset & 0x7FFFFF) + root_half);
+}
+
+/* Likewise, but return log(m). */
+INLINE float split_log(float x, float *e) {
+    float f = split_mantissa(x, e) - 1;
     float curve = POLYNOMIAL(f, -0.07624563f, 0.12910962f, -0.13245289f, 0.14180936f, -0.16608667f, 0.20002007f,
                              -0.25001603f, 0.33333325f, -0.49999988f);
     return madd(f * f, curve, f);
@@ -105,6 +110,32 @@ INLINE float log1p_float32(float x) {
     float sum = 1 + x, e, fraction = split_log(sum, &e);
     float lost = (x - (sum - 1)) / sum; /* what rounding the sum took from the logarithm */
     return copysignf(within_log_domain(sum, madd(e, LN2_HIGH, madd(e, LN2_LOW, lost) + fraction)), x);
+}
+
+/* 2^(y log2(size)). The exponent needs more digits than the result has, so this works in double. */
+INLINE float positive_power(float size, float y) {
+    float e;
+    double m = split_mantissa(size, &e), s = (m - 1) / (m + 1), z = s * s;
+    e = pick(size == 0, -INFINITY, pick(size < INFINITY, e, size));
+    double series = 1 + z * (1. / 3 + z * (1. / 5 + z * (1. / 7 + z * (1. / 9 + z * (1. / 11)))));
+    double exponent = y * (e + 2 * M_LOG2E * s * series);
+    exponent = exponent > 200 ? 200 : exponent;
+    exponent = exponent < -200 ? -200 : exponent;
+    const double rounder = 0x1.8p52 + 1023; /* leaves the nearest integer, biased, in the low bits */
+    union { double value; uint64_t bits; } scale = {exponent + rounder};
+    double r = (exponent - (scale.value - rounder)) * M_LN2;
+    scale.bits <<= 52;
+    double tail = 1. / 24 + r * (1. / 120 + r * (1. / 720 + r * (1. / 5040 + r * (1. / 40320))));
+    return (1 + r * (1 + r * (0.5 + r * (1. / 6 + r * tail)))) * scale.value;
+}
+
+INLINE float pow_float32(float x, float y) {
+    float size = fabsf(x), small = pick(fabsf(y) < 0x1p24f, y, 0); /* a larger y is an even integer */
+    int32_t whole = (int32_t)small;
+    int is_whole = (float)whole == small;
+    float power = pick((size == 1) & (y == y), 1, positive_power(size, y));
+    power = float_from_bits(bits_of_float(power) ^ (bits_of_float(x) & (uint32_t)(whole & is_whole) << 31));
+    return pick((y == 0) | (x == 1), 1, pick((x < 0) & (x > -INFINITY) & !is_whole, NAN, power));
 }
 
 INLINE float erf_float32(float x) {

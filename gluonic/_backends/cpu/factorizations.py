@@ -1,0 +1,60 @@
+"""Factorizations, which run on the host in NumPy's LAPACK."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gluonic._backends.cpu.schedule import lowers
+from gluonic._backends.schedule import Schedule
+from gluonic._backends.views import View
+from gluonic._base.errors import MXNetError
+from gluonic._primitives import Node, Primitive, factorizations
+
+
+def _cofactors(a: np.ndarray) -> np.ndarray:
+    is_finite = np.isfinite(a).all((-2, -1), keepdims=True)  # LAPACK refuses, or never finishes, the others
+    left, sizes, right = np.linalg.svd(np.where(is_finite, a, 0).astype(np.float64))
+    others = np.where(np.eye(a.shape[-1], dtype=bool), 1, sizes[..., None, :]).prod(-1)
+    sign = np.sign(np.linalg.det(left) * np.linalg.det(right))
+    return np.where(is_finite, left * (sign[..., None] * others)[..., None, :] @ right, np.nan)
+
+
+def _lq(a: np.ndarray) -> list[np.ndarray]:
+    return [factor.swapaxes(-1, -2) for factor in np.linalg.qr(a.swapaxes(-1, -2))]
+
+
+def _symmetric_eigen(a: np.ndarray) -> list[np.ndarray]:
+    """As in MXNet, the element of largest size in each eigenvector is positive."""
+    values, vectors = np.linalg.eigh(a)
+    if vectors.size:
+        vectors *= np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(-2)[..., None, :], -2))
+    return [vectors.swapaxes(-1, -2), values]
+
+
+_NOT_FINITE = "cannot be factorized. Check it for NaN and infinity."
+_SINGULAR = "is singular. Add a small multiple of the identity."
+_ROUTINES: dict[Primitive, tuple[Callable[..., Any], str]] = {  # and what a failure says about the matrix
+    factorizations.solve: (np.linalg.solve, _SINGULAR),
+    factorizations.cholesky: (np.linalg.cholesky, "is not positive definite. Add a small multiple of the identity."),
+    factorizations.determinant: (np.linalg.det, _NOT_FINITE),
+    factorizations.cofactors: (_cofactors, _NOT_FINITE),
+    factorizations.log_determinant: (np.linalg.slogdet, _NOT_FINITE),
+    factorizations.lq: (_lq, _NOT_FINITE),
+    factorizations.symmetric_eigen: (_symmetric_eigen, _NOT_FINITE),
+}
+
+
+@lowers(*_ROUTINES)
+def _factorize(schedule: Schedule, node: Node, *matrices: View) -> list[View]:
+    routine, fault = _ROUTINES[node.primitive]
+    message = f"{node.attrs['name']}: a matrix of shape {matrices[0].shape[-2:]} {fault}"
+
+    def on_host(*arrays: np.ndarray) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return routine(*arrays)
+        except np.linalg.LinAlgError:
+            raise MXNetError(message) from None
+
+    return schedule.run_on_host(node, on_host, matrices)

@@ -1,0 +1,21 @@
+"""Lowerings of sorting and running sums."""
+
+from gluonic._backends.cpu.schedule import lowers
+from gluonic._backends.cpu.tensor import around
+from gluonic._backends.schedule import Schedule
+from gluonic._backends.views import View
+from gluonic._ext.kernels import ordering
+from gluonic._primitives import Node
+from gluonic._primitives.ordering import order, running_sum
+
+
+@lowers(order)
+def _order(schedule: Schedule, node: Node, x: View) -> list[View]:
+    rows, columns = x.shape
+    return schedule.run(node, ordering.order(x.dtype, rows, columns, **node.attrs), [x])
+
+
+@lowers(running_sum)
+def _running_sum(schedule: Schedule, node: Node, x: View) -> list[View]:
+    axis = node.attrs["axis"]
+    return schedule.run(node, ordering.running_sum(x.dtype, *around(x.shape, axis, axis + 1)), [x])
