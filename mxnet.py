@@ -26,6 +26,8 @@ _MOVED = {
     "rnd": "random",
     "viz": "visualization",
     "device": "context",
+    "ndarray.numpy": "numpy",
+    "ndarray.numpy_extension": "numpy_extension",
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",
     "optimizer.optimizer": "optimizer",

@@ -6,11 +6,13 @@ from typing import Any
 from gluonic._base.errors import MXNetError
 from gluonic._ext import tape
 from gluonic._ext.modes import current_trace, is_recording, is_training, set_recording, set_training
+from gluonic._graph.history import recorded_graph
 from gluonic.ndarray.ndarray import NDArray, differentiate, mark_variable
 
 __all__ = [
     "Function",
     "backward",
+    "get_symbol",
     "grad",
     "is_recording",
     "is_training",
@@ -119,6 +121,13 @@ def grad(
                 result = result + variable.zeros_like()
             results.append(result._alias(type(variable), True))
     return results if isinstance(variables, list | tuple) else results[0]
+
+
+def get_symbol(x: NDArray) -> Any:
+    """Return the recorded computation of an array as a symbol."""
+    from gluonic.symbol.symbol import Symbol  # symbols import this module, for their executors
+
+    return Symbol([recorded_graph(x)])
 
 
 class Function:

@@ -114,7 +114,7 @@ class Executor:
         seeds += [None] * (len(heads) - len(seeds))
         pairs = [(head, seed) for head, seed in zip(heads, seeds, strict=True) if head._is_tracked]
         if pairs:
-            autograd.backward(*map(list, zip(*pairs, strict=True)), retain_graph=True, train_mode=is_train)  # type: ignore[misc]
+            autograd.backward([head for head, _ in pairs], [seed for _, seed in pairs], True, is_train)
 
     def copy_params_from(
         self,

@@ -1,5 +1,6 @@
 """Operators written in Python. Subclass `CustomOp` and `CustomOpProp`, `register` the latter, and call `nd.Custom`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -7,6 +8,7 @@ from gluonic._base.context import Context
 from gluonic._base.errors import MXNetError
 from gluonic._operators import attributes, custom
 from gluonic._operators.registry import OPERATORS, find
+from gluonic.symbol.symbol import SYM
 
 _Prop = TypeVar("_Prop", bound=type)
 
@@ -116,3 +118,80 @@ def get_operator_arguments(op_name: str) -> OperatorArguments:
     kinds = {name: attributes.parser_for(given.annotation)[1] for name, given in operator.attributes.items()}
     names = list(operator.parameters)
     return OperatorArguments(len(names), names, [kinds.get(name, "NDArray-or-Symbol") for name in names])
+
+
+class PythonOp:
+    """The oldest form of a custom operator: one object describes and computes, and calling it makes a symbol."""
+
+    _takes_numpy = False
+
+    def __init__(self, need_top_grad: bool = True) -> None:
+        self.need_top_grad_ = need_top_grad
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.get_symbol(*args, **kwargs)
+
+    def get_symbol(self, *args: Any, **kwargs: Any) -> Any:
+        """Return a symbol that applies the operator."""
+        op_type = f"{type(self).__name__}_{id(self)}"
+        custom.DESCRIPTIONS[op_type] = functools.partial(_Adapter, self)
+        return SYM["Custom"](*args, op_type=op_type, **kwargs)
+
+    def forward(self, in_data: list[Any], out_data: list[Any]) -> None:
+        """Fill `out_data`, by default with the input."""
+        out_data[0][:] = in_data[0]
+
+    def backward(self, out_grad: list[Any], in_data: list[Any], out_data: list[Any], in_grad: list[Any]) -> None:
+        """Fill `in_grad`, by default with ones."""
+        in_grad[0][:] = 1
+
+    def infer_shape(self, in_shape: list[Any]) -> tuple[Any, ...]:
+        """Return the shapes of the arguments and of the outputs."""
+        return in_shape, [in_shape[0]]
+
+    def list_arguments(self) -> list[str]:
+        return ["data"]
+
+    def list_outputs(self) -> list[str]:
+        return ["output"]
+
+    def need_top_grad(self) -> bool:
+        """Return whether backward reads `out_grad`."""
+        return self.need_top_grad_
+
+
+class NumpyOp(PythonOp):
+    """A `PythonOp` that computes on NumPy arrays."""
+
+    _takes_numpy = True
+
+
+class NDArrayOp(PythonOp):
+    """A `PythonOp` that computes on arrays of gluonic."""
+
+    declare_backward_dependency = CustomOpProp.declare_backward_dependency
+
+
+class _Adapter(CustomOpProp, CustomOp):
+    def __init__(self, operator: PythonOp) -> None:
+        super().__init__(operator.need_top_grad())
+        self._operator = operator
+        vars(self).update({name: getattr(operator, name) for name in ("list_arguments", "list_outputs", "infer_shape")})
+
+    def create_operator(self, ctx: Context, in_shapes: list[Any], in_dtypes: list[Any]) -> CustomOp:
+        return self
+
+    def forward(self, is_train: bool, req: list[str], in_data: list[Any], out_data: list[Any], aux: list[Any]) -> None:
+        self._call(self._operator.forward, in_data=in_data, out_data=out_data)
+
+    def backward(self, req: list[str], aux: list[Any], **arrays: list[Any]) -> None:  # type: ignore[override]
+        self._call(self._operator.backward, **arrays)
+
+    def _call(self, method: Callable[..., None], **groups: list[Any]) -> None:
+        """The last group is the one that the method fills."""
+        if not self._operator._takes_numpy:
+            return method(**groups)
+        copies = {name: [array.asnumpy() for array in group] for name, group in groups.items()}
+        method(**copies)
+        for array, filled in zip([*groups.values()][-1], [*copies.values()][-1], strict=True):
+            array[...] = filled

@@ -230,7 +230,10 @@ cdef class Dispatcher:
                 "Convert data with `array(...)` first."
             ) from None
         if executable is None:
-            executable = self._compile(signature[2:end], dict(zip(signature[end::2], signature[end + 1::2])))
+            arguments = signature[2:end], dict(zip(signature[end::2], signature[end + 1::2]))
+            executable = self._compile(*arguments)
+            if executable.gradient is not None:
+                executable.gradient.call = self, *arguments  # from which `get_symbol` rebuilds the graph
             if len(self.executables) >= EXECUTABLES_KEPT:
                 self.executables.pop(next(iter(self.executables)), None)
             self.executables[signature] = executable

@@ -196,3 +196,15 @@ cdef int free(Node node) except -1:
     if type(node.gradient) is not Variable:
         node.freed, node.saved, node.gradient = True, None, None
     return 0
+
+
+def place_of(Array array not None):
+    """Return the node that made an array, and which of its outputs the array is."""
+    if not is_tracked(array):
+        raise MXNetError("This array is not on the tape: compute it inside `with autograd.record():`.")
+    return array.node, array.output_index
+
+
+def contents(Node node not None):
+    """Return a node's gradient, its run-time scalars, and the (node or None, output) of each of its inputs."""
+    return node.gradient, node.words, list(zip(node.parents, node.parent_outputs))

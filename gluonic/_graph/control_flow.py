@@ -159,7 +159,8 @@ class _StepError(MXNetError, ValueError):
 def _run_while_loop(*data: Any, subgraphs: Any, **attrs: Any) -> list[Any]:
     condition, body = subgraphs
     carried = _picked(attrs["func_input_locs"], attrs["func_var_locs"])
-    arrays, steps = list(data), []
+    arrays = list(data)
+    steps: list[list[Any]] = []
     while len(steps) < attrs["max_iterations"] and condition(_picked(arrays, attrs["cond_input_locs"]))[0]:
         results = body(_picked(arrays, attrs["func_input_locs"]))
         steps.append(results[: attrs["num_out_data"]])

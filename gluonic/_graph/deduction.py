@@ -4,6 +4,7 @@ Operators have no rules for these. Each is found by *probing*: running a body on
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
@@ -11,7 +12,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._graph.inference import UNKNOWN, Inference, OpenValue, declared_type
 from gluonic._graph.nodes import Entry, Node, depth_first
 from gluonic._operators.registry import Undecided
-from gluonic._primitives import Shape, Value
+from gluonic._primitives import Shape, Value, with_size
 
 _SMALL, _LARGE = 120, 240  # stand-ins for an unknown size, which most splits and strides divide
 
@@ -93,24 +94,26 @@ def _probe_sizes(inference: Inference, node: Node) -> bool:
             for entry, shape in zip(node.inputs, partial, strict=True)
             if (shape or ())[axis : axis + 1] == (UNKNOWN,)
         ]
-        moved = with_large({axis})
-        others = with_large(axes - {axis})
-        for index, entry in enumerate(node.entries if moved and others else (), len(node.inputs)):
-            for wanted, small, large, same in zip(
-                inference.shapes[entry], base[index], moved[index], others[index], strict=False
-            ):  # type: ignore[index]
-                if wanted == UNKNOWN or small != same or not _is_invertible(large - small, len(unknown)):
-                    continue
-                size, rest = divmod((wanted - small) * (_LARGE - _SMALL), large - small)
-                for source in unknown if not rest and size > -_SMALL else ():
-                    shape = inference.shapes[source]
-                    news.append(inference.learn(source, (*shape[:axis], _SMALL + size, *shape[axis + 1 :])))
+        moved, others = with_large({axis}), with_large(axes - {axis})
+        if not (moved and others):
+            continue
+        for index, entry in enumerate(node.entries, len(node.inputs)):
+            for sizes in zip(inference.shapes[entry], base[index], moved[index], others[index], strict=False):
+                size = _solved(*sizes, sources=len(unknown))
+                for source in unknown if size else ():
+                    news.append(inference.learn(source, with_size(inference.shapes[source], axis, size)))
     return any(news)
 
 
-def _is_invertible(growth: int, sources: int) -> bool:
-    """Several inputs that add up to a size cannot be told apart, unlike those that must all equal it."""
-    return growth > 0 and (sources == 1 or growth == _LARGE - _SMALL)
+def _solved(wanted: int, small: int, large: int, when_others_grow: int, sources: int) -> int:
+    """Return the unknown size that makes an output size the `wanted` one, given what the stand-ins make it, or 0."""
+    growth = large - small
+    if wanted == UNKNOWN or when_others_grow != small or growth <= 0:
+        return 0
+    if sources > 1 and growth != _LARGE - _SMALL:  # sizes that add up cannot be told apart, unlike equal ones
+        return 0
+    steps, rest = divmod((wanted - small) * (_LARGE - _SMALL), growth)
+    return 0 if rest else max(_SMALL + steps, 0)
 
 
 def infer_dtypes(entries: Sequence[Entry], given: Mapping[Node, DType], default: DType | None) -> dict[Entry, DType]:
@@ -128,18 +131,18 @@ def infer_dtypes(entries: Sequence[Entry], given: Mapping[Node, DType], default:
 
 
 def _infer_node(node: Node, found: dict[Entry, DType], fallback: DType | None) -> None:
-    stated = node.parsed.get("dtype") or node.parsed.get("out_dtype")
+    stated: Any = node.parsed.get("dtype") or node.parsed.get("out_dtype")
     known = [found[entry] for entry in node.inputs if entry in found]
     if known or fallback is not None:
         for position, entry in enumerate(node.inputs):
             if entry not in found and entry.node.operator is None:
                 found[entry] = _dtype_of_variable(node, position, known, stated, fallback)
-    inputs = [found.get(entry) for entry in node.inputs]
-    if None in [dtype and dtype.name for dtype in inputs]:
+    inputs = [found[entry] for entry in node.inputs if entry in found]
+    if len(inputs) < len(node.inputs):
         if stated is not None:
             found.update(dict.fromkeys(node.entries, stated))
         return
-    probed = _probe(node, [Value((2, 2), dtype) for dtype in inputs])  # type: ignore[arg-type]
+    probed = _probe(node, [Value((2, 2), dtype) for dtype in inputs])
     guess = stated or (inputs[0] if inputs else None) or dtypes.float32
     outputs = [value.dtype for value in probed[len(inputs) :]] if probed else [guess] * len(node.entries)
     found.update(zip(node.entries, outputs, strict=True))

@@ -32,7 +32,7 @@ class Node:
         self.notes, self.serial = dict(notes or {}), next(_serials)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _copied, (self.name, self.operator, self.attrs, self.inputs, self.notes)  # a copy takes a new serial
+        return _rebuilt, (self.name, self.operator, self.attrs, self.inputs, self.notes)  # a copy takes a new serial
 
     @property
     def label(self) -> str:
@@ -86,7 +86,7 @@ class Entry(NamedTuple):
     output: int
 
 
-def _copied(name: str, operator: Operator | None, attrs: Attributes, *rest: Any) -> Node:
+def _rebuilt(name: str, operator: Operator | None, attrs: Attributes, *rest: Any) -> Node:
     return Node(name, operator and operator.specialized(attrs), attrs, *rest)
 
 
@@ -142,14 +142,16 @@ def auxiliary_states(entries: Iterable[Entry]) -> set[Node]:
     return {entry.node for node in depth_first(entries) for entry in node.states if entry.node.operator is None}
 
 
+def copied(originals: Iterable[Node], outputs: Sequence[Entry], replacements: Mapping[Entry, Entry]) -> list[Entry]:
+    """Copy operator nodes, in order, with some of the entries that they read replaced. Return the outputs' copies."""
+    new = dict(replacements)
+    for node in originals:
+        twin = Node(node.name, node.operator, node.attrs, [new.get(entry, entry) for entry in node.inputs], node.notes)
+        new.update(zip(node.entries, twin.entries, strict=True))
+    return [new.get(entry, entry) for entry in outputs]
+
+
 def substituted(entries: Sequence[Entry], replacements: Mapping[Node, Entry]) -> list[Entry]:
     """Return a copy of the graph, with entries in place of some of its variables."""
-    copies: dict[Node, Node] = {}
-
-    def copied(entry: Entry) -> Entry:
-        return replacements.get(entry.node) or Entry(copies.get(entry.node, entry.node), entry.output)
-
-    for node in as_made(entries):
-        if node.operator:
-            copies[node] = Node(node.name, node.operator, node.attrs, list(map(copied, node.inputs)), node.notes)
-    return list(map(copied, entries))
+    operators = [node for node in as_made(entries) if node.operator]
+    return copied(operators, entries, {Entry(variable, 0): entry for variable, entry in replacements.items()})

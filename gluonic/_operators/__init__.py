@@ -7,6 +7,8 @@ from gluonic._operators import (
     coordinates,
     creation,
     custom,
+    dynamic,
+    images,
     linalg,
     normalization,
     ordering,

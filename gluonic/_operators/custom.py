@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gluonic._base import dtypes
@@ -14,7 +14,7 @@ from gluonic._operators.binding import ND
 from gluonic._operators.registry import PUBLIC, Attributes, Operator, Undecided, register
 from gluonic._primitives import Value
 
-DESCRIPTIONS: dict[str, type] = {}
+DESCRIPTIONS: dict[str, Callable[..., Any]] = {}
 
 
 def custom(*data: Value, op_type: str) -> Value:

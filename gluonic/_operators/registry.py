@@ -23,7 +23,7 @@ PUBLIC: dict[str, dict[str, Operator | Callable[..., Any]]] = defaultdict(dict)
 _NAMESPACES = {  # by the first prefix that a name has
     "_npx__image_": ["npx.image"],
     "_npx_": ["npx"],
-    "_npi_": [],
+    "_npi_": ["np._internal"],
     "_np_": [],
     "_contrib_": ["nd.contrib"],
     "_linalg_": ["nd.linalg"],
@@ -62,6 +62,10 @@ class Operator:
         self.body, self.names, self.name, self.eager = body, names, names[0], eager
         self.state_positions = state_positions  # the auxiliary states among variadic inputs
         self.omits, self.outputs, self.state, self.input_attrs = omits, outputs, state, input_attrs or {}
+
+    @property
+    def is_registered(self) -> bool:
+        return self.name in OPERATORS
 
     def specialized(self, kwargs: Attributes) -> Operator:
         """Return the operator for one call. It is this one, unless the keywords decide its very inputs."""

@@ -17,6 +17,7 @@ _MODULES = {
     "nd.image": ("ndarray/image", "symbol/image"),
     "npx.image": ("numpy_extension/image", None),
     "np": ("numpy/_op", "symbol/numpy/_op"),
+    "np._internal": ("numpy/_internal", "symbol/numpy/_internal"),
     "np.random": ("numpy/random", "symbol/numpy/random"),
     "npx": ("numpy_extension/_op", "symbol/numpy_extension"),
 }

@@ -217,6 +217,22 @@ class Symbol(NdMethods, Inferring):
         """Return whether the graph holds an operator that runs Python, or whose shapes depend on the data."""
         return any(node.is_eager for node in nodes.depth_first(self._entries))
 
+    def optimize_for(self, backend: str | None, *args: Any, **kwargs: Any) -> Symbol:
+        """Return the symbol, for one of MXNet's CPU back ends. Binding always fuses, so other arguments are hints."""
+        if backend not in (None, "default", "MKLDNN", "ONEDNN"):
+            raise MXNetError(f"There is no backend {backend!r}. gluonic's own optimizations always apply.")
+        return self
+
+    def get_backend_symbol(self, backend: str) -> Symbol:
+        """Return `optimize_for(backend)`."""
+        return self.optimize_for(backend)
+
+    def _gen_atomic_symbol(self) -> Symbol:
+        """Return the output node's operator, applied to new variables."""
+        node = self._entries[0].node
+        inputs = [Entry(Node(f"{node.name}_input{index}"), 0) for index in range(len(node.inputs))]
+        return type(self)(Node(node.name, node.operator, node.attrs, inputs, node.notes).entries)
+
     def debug_str(self) -> str:
         """Describe the graph, with a line for each node."""
         lines = [f"Symbol outputs: {', '.join(self.list_outputs())}"]

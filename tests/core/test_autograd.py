@@ -249,3 +249,13 @@ def test_the_tape_frees_its_arrays_without_the_collector():
         assert pool.statistics()[0] == before
     finally:
         gc.enable()
+
+
+def test_the_recording_as_a_symbol():
+    x, block = variable([[1, 2]]), mx.gluon.nn.HybridLambda(lambda F, x: F.relu(x - 3))
+    block.hybridize()
+    with autograd.record():
+        y = block(nd.clip(x * x + nd.ones(1), 0, a_max=4.5)).sum(axis=1)
+    recorded = autograd.get_symbol(y)
+    assert recorded.list_arguments() == ["var0", "var1"]
+    assert recorded.eval(var0=x, var1=nd.ones(1))[0].tolist() == y.tolist() == [1.5]

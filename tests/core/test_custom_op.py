@@ -62,3 +62,17 @@ def test_failures_carry_their_cause():
         nd.Custom(nd.ones(2), nd.ones(3), nd.ones(1), op_type="scale")
     with pytest.raises(mx.MXNetError, match="Custom: ZeroDivisionError"):
         nd.Custom(nd.ones(1), nd.ones(1), nd.ones(1), op_type="scale", factor=0)
+
+
+@pytest.mark.parametrize("base", [mx.operator.NumpyOp, mx.operator.NDArrayOp])
+def test_the_oldest_interface(base):
+    class Square(base):
+        def forward(self, in_data, out_data):
+            out_data[0][:] = in_data[0] ** 2
+
+        def backward(self, out_grad, in_data, out_data, in_grad):
+            in_grad[0][:] = 2 * in_data[0] * out_grad[0]
+
+    executor = Square()(data=sym.var("x")).bind(mx.cpu(), [nd.array([3])], [nd.zeros(1)])
+    executor.backward()
+    assert (executor.outputs[0].item(), executor.grad_arrays[0].item()) == (9, 6)

@@ -1,0 +1,36 @@
+"""Operators whose output's shape depends on the data. They wait for that data, and then run an ordinary operator."""
+
+from typing import Any
+
+from gluonic._operators.binding import ND
+from gluonic._operators.helpers import one_axis, require
+from gluonic._operators.registry import Undecided, operator
+from gluonic._primitives import Value
+
+
+def _masked(data: Any, index: Any, *, axis: int) -> Any:
+    axis = one_axis(axis, data.shape)
+    require(index.shape == data.shape[axis : axis + 1], f"index {index.shape} must match axis {axis} of {data.shape}.")
+    marks = ND["cast"](index.detach(), "bool")
+    count = ND["sum"](ND["cast"](marks, "int64")).item()
+    positions = ND["argsort"](ND["cast"](marks, "uint8"), is_ascend=False, dtype="int64")[:count]  # a stable sort
+    return ND["take"](data, positions, axis)
+
+
+@operator("_contrib_boolean_mask", "_npi_boolean_mask", eager=_masked)
+def boolean_mask(data: Value, index: Value, *, axis: int = 0) -> Value:
+    """Keep the slices along `axis` whose element of the vector `index` is not zero."""
+    axis = one_axis(axis, data.shape)
+    index.expect_shape(data.shape[axis : axis + 1], "index", f"that is the size of axis {axis} of {data.shape}.")
+    raise Undecided
+
+
+def _reshaped(data: Any, shape: Any) -> Any:
+    require(shape.ndim == 1, f"shape must be a vector, but has shape {shape.shape}.")
+    return ND["reshape"](data, shape=shape.tolist())
+
+
+@operator("_contrib_dynamic_reshape", eager=_reshaped)
+def dynamic_reshape(data: Value, shape: Value) -> Value:
+    """Reshape by the codes of `reshape`, which an array holds."""
+    raise Undecided
