@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import operators
 import workloads as spec
 from mxnet.gluon import nn
 
@@ -107,8 +108,27 @@ NETWORKS: dict[str, Callable[[int], Any]] = {
 }
 
 
+def prepare_operator(entry: operators.Entry, shapes: operators.Shapes) -> spec.Job:
+    inputs = [nd.random.uniform(0.1, 1, shape) for shape in shapes]
+    indices = [nd.arange(shapes[0][0]) % entry.indices_below] if entry.indices_below else []
+    if not entry.has_gradient:
+        return spec.Job(lambda: entry.in_mxnet(nd, *inputs), nd.waitall)
+    seed = nd.ones_like(entry.in_mxnet(nd, *inputs, *indices))
+    for array in inputs:
+        array.attach_grad()
+
+    def step() -> None:
+        with autograd.record():
+            out = entry.in_mxnet(nd, *inputs, *indices)
+        out.backward(seed)
+
+    return spec.Job(step, nd.waitall)
+
+
 def prepare(workload: str, variant: str) -> spec.Job:
     mx.random.seed(0)
+    if operator := operators.parse(workload):
+        return prepare_operator(*operator)
     if workload == "small_add":
         a, b = (nd.random.uniform(shape=spec.SMALL_SIZE) for _ in range(2))
         return spec.Job(lambda: a + b, nd.waitall)

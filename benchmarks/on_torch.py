@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch._dynamo  # the first optimizer would import it, and its size is no part of training
 import torch._inductor.config
+import operators
 import workloads as spec
 from torch import nn
 from torch.nn import functional
@@ -98,8 +99,19 @@ NETWORKS: dict[str, Callable[[int], nn.Module]] = {
 }
 
 
+def prepare_operator(entry: operators.Entry, shapes: operators.Shapes) -> spec.Job:
+    inputs = [torch.empty(shape).uniform_(0.1, 1).requires_grad_(entry.has_gradient) for shape in shapes]
+    indices = [torch.arange(shapes[0][0]) % entry.indices_below] if entry.indices_below else []
+    if not entry.has_gradient:
+        return spec.Job(lambda: entry.in_torch(torch, *inputs))
+    seed = torch.ones_like(entry.in_torch(torch, *inputs, *indices))
+    return spec.Job(lambda: torch.autograd.grad(entry.in_torch(torch, *inputs, *indices), inputs, seed))
+
+
 def prepare(workload: str, variant: str) -> spec.Job:
     torch.manual_seed(0)
+    if operator := operators.parse(workload):
+        return prepare_operator(*operator)
     model = spec.MODELS.get(workload)
     has_images = model is not None and len(model.input_shape) == 4
     is_compiled = variant == "torch.compile"

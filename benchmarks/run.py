@@ -8,6 +8,7 @@ A peer that is not named is used if this Python has it.
 import argparse
 import contextlib
 import json
+import math
 import os
 import platform
 import shutil
@@ -19,6 +20,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import operators
 import workloads as spec
 
 OURS = "gluonic"
@@ -75,7 +77,10 @@ class Contender:
         return reply["result"]
 
 
-def time_workload(workload: str, contenders: list[Contender], rounds: int, seconds: float) -> None:
+def time_workload(
+    workload: str, contenders: list[Contender], rounds: int, seconds: float
+) -> tuple[dict[str, float], dict[str, str]]:
+    """Return each contender's median in milliseconds, and the excuses of those that have none."""
     times: dict[Contender, list[float]] = {contender: [] for contender in contenders}
     excuses = {}
     for round_number in range(rounds + 1):
@@ -90,7 +95,25 @@ def time_workload(workload: str, contenders: list[Contender], rounds: int, secon
                 del times[contender]
                 excuses[contender.variant] = str(error)
     medians = {contender.variant: 1000 * statistics.median(each) for contender, each in times.items()}
-    report(workload, medians, "ms", excuses)
+    return medians, excuses
+
+
+def time_operators(contenders: list[Contender], rounds: int, seconds: float) -> None:
+    """Print a row for each operator and size, then each peer's time over ours: the geometric mean, and the worst."""
+    chosen = [contender for contender in contenders if contender.variant in (OURS, "torch", "mxnet")]
+    ratios: dict[str, dict[str, float]] = {contender.variant: {} for contender in chosen[1:]}
+    print(f"\n{spec.OPERATORS + ', in us':<26}" + "".join(f"{contender.variant:>12}" for contender in chosen))
+    for workload in (f"{name}/{size}" for name in operators.OPERATORS for size in operators.SIZES):
+        medians, excuses = time_workload(workload, chosen, rounds, seconds / 20)
+        cells = (f"{1000 * medians.get(contender.variant, math.nan):>12.1f}" for contender in chosen)
+        print(f"  {workload:<24}{''.join(cells)}", *excuses.values(), flush=True)
+        for peer in medians.keys() - {OURS} if OURS in medians else ():
+            ratios[peer][workload] = medians[peer] / medians[OURS]
+    for peer, each in ratios.items():
+        worst = min(each, key=each.__getitem__)
+        print(
+            f"  {peer} / gluonic: {statistics.geometric_mean(each.values()):.2f}; at worst {each[worst]:.2f} ({worst})"
+        )
 
 
 def measure_memory(contenders: list[Contender]) -> None:
@@ -140,7 +163,7 @@ def named_peer(text: str) -> tuple[str, str]:
 
 
 def parse_options() -> argparse.Namespace:
-    known = (*spec.TIMED, spec.MEMORY)
+    known = (*spec.TIMED, spec.MEMORY, spec.OPERATORS)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("workloads", nargs="*", default=known, help=f"any of {', '.join(known)} (default: all)")
@@ -174,8 +197,11 @@ def main() -> None:
         for workload in options.workloads:
             if workload == spec.MEMORY:
                 measure_memory(contenders)
+            elif workload == spec.OPERATORS:
+                time_operators(contenders, options.rounds, options.seconds)
             else:
-                time_workload(workload, contenders, options.rounds, options.seconds)
+                medians, excuses = time_workload(workload, contenders, options.rounds, options.seconds)
+                report(workload, medians, "ms", excuses)
 
 
 if __name__ == "__main__":

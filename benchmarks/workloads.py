@@ -16,6 +16,7 @@ TIMED = (
     "mobilenet_infer",
 )
 MEMORY = "demo_memory"
+OPERATORS = "operators"
 
 SMALL_SIZE = 16
 MATRIX_SIDE = 2048
