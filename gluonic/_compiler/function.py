@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gluonic import _primitives as p
+from gluonic._base.collector import collector_paused
 from gluonic._compiler import patterns, simplify
 from gluonic._compiler.autodiff import gradients
 from gluonic._compiler.graph import Graph
@@ -134,6 +135,7 @@ class _Backward(Gradient):
         self._forward, self._wanted, self._saved = forward, wanted, saved
         self._residuals, self._roots = residuals, roots
 
+    @collector_paused()
     def _compile(self, seed_specs: tuple[Spec | None, ...], recordable: bool) -> tuple[Executable, list[int | None]]:
         """A recordable backward starts from the call's own inputs and outputs, as only those are on the tape."""
         seeds = [Value(spec.shape, spec.dtype) if spec else None for spec in seed_specs]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonic import _primitives as p
+from gluonic._base.collector import collector_paused
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Compilation, Result
 from gluonic._ext.dispatch import Dispatcher
@@ -30,6 +31,7 @@ class GraphFunction(Dispatcher):
     def _scalar_arguments(self) -> tuple[tuple[int, ...], frozenset[str]]:
         return (), frozenset()
 
+    @collector_paused()
     def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
         compilation = Compilation()
         inputs = [compilation.stand_in(argument) for argument in args]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from gluonic._base import dtypes
+from gluonic._base.collector import collector_paused
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetError
 from gluonic._ext.modes import is_np_shape
@@ -15,6 +16,7 @@ from gluonic._graph.tracing import Outputs
 from gluonic._primitives import Shape
 
 
+@collector_paused()
 def infer(entries: Sequence[Entry], shapes: Mapping[Node, Shape | None], types: Mapping[Node, DType]) -> Inference:
     """Return all that the given partial shapes and dtypes, and the variables' attributes, imply."""
     inference = Inference()

@@ -15,6 +15,8 @@ def Convolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any
     """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
 def CuDNNBatchNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Normalize each channel: in training by the batch's statistics, which update the moving ones, else by those."""
+def Custom(*data: Any, op_type: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Run the operator that `operator.register(op_type)` describes. Other keywords are its inputs and attributes."""
 def Dropout(data: Any = ..., p: Any = ..., mode: Any = ..., axes: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """In training, zero each element with probability `p` and scale up the rest. The mask is shared along `axes`."""
 def ElementWiseSum(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
