@@ -37,6 +37,11 @@ def _has_room(chain: list[Node], node: Node) -> bool:
     return len({value for member in (*chain, node) for value in (*member.inputs, *member.outputs)}) <= MOST_OPERANDS
 
 
+def _is_stored(value: Value, new: dict[Value, Value]) -> bool:
+    """Whether an earlier value exists in the new graph, rather than only as a step inside a chain."""
+    return value in new or not (value.made_by(p.elementwise) or value.made_by(p.cast))
+
+
 def _emit(graph: Graph, members: list[Node], new: dict[Value, Value]) -> None:
     made = {member.outputs[0] for member in members}
     outside = list(dict.fromkeys(value for member in members for value in member.inputs if value not in made))
@@ -51,7 +56,8 @@ def _emit(graph: Graph, members: list[Node], new: dict[Value, Value]) -> None:
     for number, value in enumerate(outside):
         spread = value.made_by(p.broadcast)
         conversion = spread and spread.inputs[0].made_by(p.cast)
-        if conversion and conversion.inputs[0].size == 1 and conversion.inputs[0] in new:  # not worth a launch
+        if conversion and conversion.inputs[0].size == 1 and _is_stored(conversion.inputs[0], new):
+            # A scalar's conversion is not worth a launch.
             inputs[number] = new[conversion.inputs[0]].broadcast_to(value.shape)
             add_step(value, "cast", (number,))
     for member in members:

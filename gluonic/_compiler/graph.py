@@ -54,13 +54,21 @@ class Graph:
         return node if all(node.attrs.get(name) == wanted for name, wanted in attrs.items()) else None
 
     def rewritten(self, rule: Callable[[Node, dict[Value, Value]], bool]) -> Graph:
-        """Build the graph anew, node by node.
+        """Return the graph with the rule applied to each node in turn, on inputs that nothing has made.
 
         `rule(node, new)` gets the map from old values to new ones. It returns True if it has seen to the node, or
-        False to have it copied. A node whose first output is already in the map is skipped.
+        False to have it kept. A node whose first output is already in the map is skipped.
         """
-        new = {value: Value(*value.type) for value in self.inputs}
+        new = _Replacements({value: Value(*value.type) for value in self.inputs if value.node is not None})
+        has_changed = bool(new)
         for node in self.nodes:
-            if node.outputs[0] not in new and not rule(node, new):
+            if node.outputs[0] in new or rule(node, new):
+                has_changed = True
+            elif has_changed:  # even if its inputs have not, so that the serials keep the order
                 new.update(zip(node.outputs, node.with_inputs([new[value] for value in node.inputs]), strict=True))
-        return Graph([new[value] for value in self.inputs], [new[value] for value in self.outputs])
+        return Graph([new[x] for x in self.inputs], [new[x] for x in self.outputs]) if has_changed else self
+
+
+class _Replacements(dict[Value, Value]):
+    def __missing__(self, value: Value) -> Value:
+        return value

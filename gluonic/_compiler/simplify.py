@@ -1,7 +1,5 @@
 """Passes that remove work without changing any arithmetic."""
 
-from collections.abc import Sequence
-
 from gluonic import _primitives as p
 from gluonic._backends.cpu import CpuSchedule
 from gluonic._compiler.graph import Graph
@@ -36,18 +34,20 @@ def sink_transposes(graph: Graph) -> Graph:
 
 def canonicalize(graph: Graph) -> Graph:
     """After differentiation: drop its markers, expand what has no kernel, and compute equal nodes once."""
-    seen: dict[object, Sequence[Value]] = {}
+    seen: dict[object, Node] = {}
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
         inputs = [new[value] for value in node.inputs]
-        key = node.primitive, *inputs, *node.attrs.items()
+        first = seen.setdefault((node.primitive, *inputs, *node.attrs.items()), node)
         if node.primitive in (p.boundary, p.stop_gradient):
-            seen[key] = inputs
-        elif key not in seen:
-            decomposed = None if node.primitive in CpuSchedule.lowerings else node.primitive.decomposed
-            outputs = decomposed(*inputs, **node.attrs) if decomposed else node.with_inputs(inputs)
-            seen[key] = [outputs] if isinstance(outputs, Value) else outputs
-        new.update(zip(node.outputs, seen[key], strict=True))
+            outputs = inputs
+        elif first is not node:
+            outputs = [new[value] for value in first.outputs]
+        elif node.primitive.decomposed and node.primitive not in CpuSchedule.lowerings:
+            outputs = node.primitive.decomposed(*inputs, **node.attrs)
+        else:
+            return False
+        new.update(zip(node.outputs, [outputs] if isinstance(outputs, Value) else outputs, strict=True))
         return True
 
     return graph.rewritten(rule)
