@@ -29,10 +29,18 @@ def FullyConnected(data: Any = ..., weight: Any = ..., bias: Any = ..., num_hidd
     """Apply the affine map `data @ weight.T + bias`, to all axes after the first, or without `flatten` to the last."""
 def LeakyReLU(data: Any = ..., gamma: Any = ..., act_type: Any = ..., slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Apply a rectifier with a fixed, learned (`gamma`), random or smooth negative side."""
+def Pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Surround the data with a constant, its edges or its mirror image. `pad_width` has (before, after) by axis."""
 def Pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Reduce each window, or with `global_pool` all positions. The convention rounds the output size down or up."""
 def Reshape(data: Any = ..., shape: Any = ..., reverse: Any = ..., target_shape: Any = ..., keep_highest: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give the data another shape: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
+def SequenceLast(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the last element of each sequence."""
+def SequenceMask(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., value: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Replace what lies past the end of each sequence by `value`."""
+def SequenceReverse(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Reverse each sequence, and leave the padding after it in place."""
 def SliceChannel(data: Any = ..., num_outputs: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
 def SwapAxis(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -41,20 +49,48 @@ def abs(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the absolute value, element by element."""
 def adam_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Update the gradient's moving `mean` and `var`, and return `weight - lr * mean / (sqrt(var) + epsilon)`."""
-def add(lhs: Any, rhs: Any) -> Any:
+def add(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return add of two arrays or numbers, element by element, with broadcasting."""
 def add_n(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Return the sum of arrays of one shape."""
+def all_finite(*data: Any, init_output: Any = ..., out: Any = ..., **options: Any) -> Any:
+    """Return [1] if every element is finite, else [0]. Without `init_output`, a 0 in `out` stays."""
+def amp_cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Convert to another dtype. Unlike `cast`, it marks a conversion that mixed precision put in."""
+def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Convert the float arrays to the widest of their dtypes, or with `cast_narrow` to the narrowest."""
 def arange(start: Any, stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., ctx: Any = ..., dtype: Any = ..., **options: Any) -> Any:
     """Return evenly spaced values in [start, stop), each `repeat` times, float32 by default."""
+def arccos(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse cosine, element by element."""
+def arccosh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic cosine, element by element."""
+def arcsin(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse sine, element by element."""
+def arcsinh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic sine, element by element."""
+def arctan(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse tangent, element by element."""
+def arctanh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic tangent, element by element."""
 def argmax(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first maximum along `axis`, or of all elements, in the input's dtype."""
+def argmax_channel(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the index of the first maximum along the last axis, in the input's dtype."""
 def argmin(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first minimum along `axis`, or of all elements, in the input's dtype."""
+def argsort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the indices that put the elements in order along `axis`."""
 def batch_dot(lhs: Any = ..., rhs: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., forward_stype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Multiply two stacks of equally many matrices."""
+def batch_take(a: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take one element along the last axis for each index. Indices out of range are clipped."""
 def broadcast_add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return add(lhs, rhs), element by element, with broadcasting."""
+def broadcast_axes(data: Any = ..., axis: Any = ..., size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Stretch the given axes, which have size 1, to the given sizes."""
+def broadcast_axis(data: Any = ..., axis: Any = ..., size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Stretch the given axes, which have size 1, to the given sizes."""
 def broadcast_div(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return divide(lhs, rhs), element by element, with broadcasting."""
 def broadcast_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -63,6 +99,8 @@ def broadcast_greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: A
     """Return greater(lhs, rhs), element by element, with broadcasting."""
 def broadcast_greater_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return greater_equal(lhs, rhs), element by element, with broadcasting."""
+def broadcast_hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return hypot(lhs, rhs), element by element, with broadcasting."""
 def broadcast_lesser(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return less(lhs, rhs), element by element, with broadcasting."""
 def broadcast_lesser_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -97,6 +135,8 @@ def broadcast_to(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any
     """Stretch axes of size 1 to `shape`, in which 0 keeps an axis as it is."""
 def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Convert to another dtype. Floats become integers by truncation."""
+def cbrt(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the cube root, element by element."""
 def ceil(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the integer at or above, element by element."""
 def choose_element_0index(data: Any = ..., index: Any = ..., axis: Any = ..., keepdims: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -105,11 +145,25 @@ def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ...,
     """Limit the elements to [a_min, a_max]. The gradient passes at both bounds."""
 def concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Join arrays along the axis `dim`."""
+def concatenate(arrays: Any, axis: Any = ..., always_copy: Any = ...) -> Any:
+    """Join a list of arrays along an axis. Without `always_copy`, a single array is returned itself."""
 def cos(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the cosine, element by element."""
+def cosh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the hyperbolic cosine, element by element."""
 def crop(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return `data[begin[0]:end[0]:step[0], ...]`, where None means what it does in Python."""
-def divide(lhs: Any, rhs: Any) -> Any:
+def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the running sums along `axis`, by default those of the flattened array."""
+def degrees(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return an angle in radians as degrees, element by element."""
+def depth_to_space(data: Any = ..., block_size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Spread the channels of (N, C, H, W) over square blocks, giving (N, C / block², H * block, W * block)."""
+def diag(data: Any = ..., k: Any = ..., axis1: Any = ..., axis2: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Make a matrix with a vector on its `k`-th diagonal, or take that diagonal of two axes, as the last axis."""
+def digamma(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the derivative of log(gamma(x)), element by element."""
+def divide(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return divide of two arrays or numbers, element by element, with broadcasting."""
 def dot(lhs: Any = ..., rhs: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., forward_stype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Contract the last axis of `lhs` with the first of `rhs`. Each `transpose_` flag picks the opposite end."""
@@ -121,34 +175,98 @@ def elemwise_mul(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = 
     """Return multiply(lhs, rhs), element by element, for arrays of one shape."""
 def elemwise_sub(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return subtract(lhs, rhs), element by element, for arrays of one shape."""
-def equal(lhs: Any, rhs: Any) -> Any:
+def equal(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return equal of two arrays or numbers, element by element, with broadcasting."""
 def erf(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the error function, element by element."""
+def erfinv(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse of the error function, element by element."""
 def exp(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return e to the power x, element by element."""
 def expand_dims(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Insert an axis of size 1."""
 def expm1(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return exp(x) - 1, accurate near 0, element by element."""
+def eye(N: Any, M: Any = ..., k: Any = ..., ctx: Any = ..., dtype: Any = ..., **options: Any) -> Any:
+    """Return an N by M matrix, square if M is 0, with ones on the `k`-th diagonal, float32 by default."""
+def fill_element_0index(lhs: Any = ..., mhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the matrix `lhs` with, in each row, that row's element of `mhs` in the column that `rhs` gives."""
 def fix(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the integer part, element by element."""
 def flatten(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Keep the first axis, and merge the others into one."""
+def flip(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Reverse the order of the elements along each of the given axes."""
 def floor(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the integer at or below, element by element."""
+def ftml_update(weight: Any = ..., grad: Any = ..., d: Any = ..., v: Any = ..., z: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., t: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_grad: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take step number `t` of Follow the Moving Leader."""
+def ftrl_update(weight: Any = ..., grad: Any = ..., z: Any = ..., n: Any = ..., lr: Any = ..., lamda1: Any = ..., beta: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take a step of Follow the Regularized Leader. A weight is zero where `z` lies within `lamda1` of zero."""
 def full(shape: Any, val: Any, ctx: Any = ..., dtype: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Return an array of one value, float32 by default."""
-def greater(lhs: Any, rhs: Any) -> Any:
+def gamma(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the gamma function, element by element."""
+def gammaln(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return log(|gamma(x)|), element by element."""
+def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
+def greater(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return greater of two arrays or numbers, element by element, with broadcasting."""
-def greater_equal(lhs: Any, rhs: Any) -> Any:
+def greater_equal(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return greater_equal of two arrays or numbers, element by element, with broadcasting."""
+def hard_sigmoid(data: Any = ..., alpha: Any = ..., beta: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `alpha * data + beta`, limited to [0, 1]. No gradient passes at the bounds."""
+def histogram(a: Any, bins: Any = ..., range: Any = ..., **options: Any) -> Any:
+    """Return the counts and the edges of `bins`: an array of edges, or a number of equal parts of `range`."""
+def hypot(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
+    """Return hypot of two arrays or numbers, element by element, with broadcasting."""
 def identity(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy."""
-def lesser(lhs: Any, rhs: Any) -> Any:
+def khatri_rao(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Return the Kronecker product of the matrices' first columns, beside that of their second ones, and so on."""
+def lamb_update_phase1(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., t: Any = ..., bias_correction: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Update `mean` and `var`, and return the direction of step `t`: `mean / (sqrt(var) + epsilon) + wd * weight`."""
+def lamb_update_phase2(weight: Any = ..., g: Any = ..., r1: Any = ..., r2: Any = ..., lr: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `weight - lr * r1 / r2 * g`, given the norms of the weight, which the bounds limit, and of `g`."""
+def lesser(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return less of two arrays or numbers, element by element, with broadcasting."""
-def lesser_equal(lhs: Any, rhs: Any) -> Any:
+def lesser_equal(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return less_equal of two arrays or numbers, element by element, with broadcasting."""
+def linalg_det(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the determinant of each matrix."""
+def linalg_extractdiag(A: Any = ..., offset: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the diagonal of each square matrix that lies `offset` above the main one."""
+def linalg_extracttrian(A: Any = ..., offset: Any = ..., lower: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Pack, row by row, the triangle that starts `offset` above the main diagonal. At 0, `lower` picks the side."""
+def linalg_gelqf(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return Q, with orthonormal rows, and the lower triangle L, for which `A = L @ Q`."""
+def linalg_gemm(A: Any = ..., B: Any = ..., C: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., alpha: Any = ..., beta: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `alpha * A @ B + beta * C`, with either factor transposed on request. The rows lie along `axis`."""
+def linalg_gemm2(A: Any = ..., B: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., alpha: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `alpha * A @ B`, with either factor transposed on request. The rows lie along `axis`."""
+def linalg_inverse(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse of each matrix."""
+def linalg_makediag(A: Any = ..., offset: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return a square matrix for each vector, which lies on the diagonal `offset` above the main one."""
+def linalg_maketrian(A: Any = ..., offset: Any = ..., lower: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Unpack what `extracttrian` gives into square matrices, with zeros elsewhere."""
+def linalg_potrf(A: Any = ..., lower: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the Cholesky factor L of a symmetric, positive definite `A = L @ L.T`. Without `lower`, return L.T."""
+def linalg_potri(A: Any = ..., lower: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse of the matrix whose factor, from `potrf`, is A."""
+def linalg_slogdet(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the sign of each determinant, and the logarithm of its size."""
+def linalg_sumlogdiag(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the sum of the logarithms of each matrix's diagonal."""
+def linalg_syrk(A: Any = ..., transpose: Any = ..., alpha: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `alpha * A @ A.T`, or with `transpose`, `alpha * A.T @ A`."""
+def linalg_trmm(A: Any = ..., B: Any = ..., transpose: Any = ..., rightside: Any = ..., lower: Any = ..., alpha: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `alpha * T @ B`, or with `rightside`, `alpha * B @ T`. T is a triangle of A, transposed on request."""
+def linalg_trsm(A: Any = ..., B: Any = ..., transpose: Any = ..., rightside: Any = ..., lower: Any = ..., alpha: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Solve `T @ X = alpha * B`, or with `rightside`, `X @ T`. T is a triangle of A, transposed on request."""
+def linspace(start: Any, stop: Any, num: Any, endpoint: Any = ..., ctx: Any = ..., dtype: Any = ..., **options: Any) -> Any:
+    """Return `num` evenly spaced values from `start` to `stop`, float32 by default."""
 def log(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the natural logarithm, element by element."""
 def log10(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -159,100 +277,182 @@ def log2(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the logarithm to base 2, element by element."""
 def log_softmax(data: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Turn scores along an axis into the logarithms of probabilities."""
-def logical_and(lhs: Any, rhs: Any) -> Any:
+def logical_and(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return logical_and of two arrays or numbers, element by element, with broadcasting."""
 def logical_not(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return whether the input is zero, element by element."""
-def logical_or(lhs: Any, rhs: Any) -> Any:
+def logical_or(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return logical_or of two arrays or numbers, element by element, with broadcasting."""
-def logical_xor(lhs: Any, rhs: Any) -> Any:
+def logical_xor(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return logical_xor of two arrays or numbers, element by element, with broadcasting."""
 def max(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the maximum over `axis` (by default all), or with `exclude` over the other axes."""
+    """Return the maximum over `axis` (by default all), or with `exclude` the other axes."""
 def max_axis(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the maximum over `axis` (by default all), or with `exclude` over the other axes."""
-def maximum(lhs: Any, rhs: Any) -> Any:
+    """Return the maximum over `axis` (by default all), or with `exclude` the other axes."""
+def maximum(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return maximum of two arrays or numbers, element by element, with broadcasting."""
 def mean(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the mean over `axis` (by default all), or with `exclude` over the other axes."""
+    """Return the mean over `axis` (by default all), or with `exclude` the other axes."""
 def min(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the minimum over `axis` (by default all), or with `exclude` over the other axes."""
+    """Return the minimum over `axis` (by default all), or with `exclude` the other axes."""
 def min_axis(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the minimum over `axis` (by default all), or with `exclude` over the other axes."""
-def minimum(lhs: Any, rhs: Any) -> Any:
+    """Return the minimum over `axis` (by default all), or with `exclude` the other axes."""
+def minimum(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return minimum of two arrays or numbers, element by element, with broadcasting."""
-def modulo(lhs: Any, rhs: Any) -> Any:
+def modulo(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return mod of two arrays or numbers, element by element, with broadcasting."""
+def moments(data: Any = ..., axes: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the mean and the biased variance over `axes`, by default over all."""
+def moveaxis(tensor: Any, source: Any, destination: Any) -> Any:
+    """Move an axis, or several, to new places. The others keep their order."""
+def mp_lamb_update_phase1(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., weight32: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., t: Any = ..., bias_correction: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the direction of `lamb_update_phase1` for `weight32`, in its dtype."""
+def mp_lamb_update_phase2(weight: Any = ..., g: Any = ..., r1: Any = ..., r2: Any = ..., weight32: Any = ..., lr: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take the step of `lamb_update_phase2` on `weight32`, and return that in the dtype of `weight`."""
+def mp_nag_mom_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., weight32: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take a step with Nesterov's momentum on `weight32`, and return that in the dtype of `weight`."""
+def mp_sgd_mom_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., weight32: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take a step of `sgd_mom_update` on `weight32`, and return that in the dtype of `weight`."""
+def mp_sgd_update(weight: Any = ..., grad: Any = ..., weight32: Any = ..., lr: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take a step of `sgd_update` on `weight32`, and return that in the dtype of `weight`."""
+def multi_all_finite(*data: Any, init_output: Any = ..., out: Any = ..., **options: Any) -> Any:
+    """Return [1] if every element is finite, else [0]. Without `init_output`, a 0 in `out` stays."""
+def multi_lars(lrs: Any = ..., weights_sum_sq: Any = ..., grads_sum_sq: Any = ..., wds: Any = ..., eta: Any = ..., eps: Any = ..., rescale_grad: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Scale each rate by `eta * |w| / (rescale_grad * |g| + wd * |w| + eps)`, unless a norm is zero."""
+def multi_mp_sgd_mom_update(*data: Any, lrs: Any = ..., wds: Any = ..., momentum: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Take a step of `mp_sgd_mom_update` for each (weight, gradient, momentum, master weight) in `data`."""
+def multi_mp_sgd_update(*data: Any, lrs: Any = ..., wds: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Take a step of `mp_sgd_update` for each (weight, gradient, master weight) in `data`."""
 def multi_sgd_mom_update(*data: Any, lrs: Any = ..., wds: Any = ..., momentum: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Take a step of `sgd_mom_update` for each (weight, gradient, momentum) in `data`."""
 def multi_sgd_update(*data: Any, lrs: Any = ..., wds: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Take a step of `sgd_update` for each (weight, gradient) in `data`."""
-def multiply(lhs: Any, rhs: Any) -> Any:
+def multi_sum_sq(*data: Any, num_arrays: Any = ..., scale: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Return a float32 vector with the sum of squares of each array, which is first multiplied by `scale`."""
+def multiply(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return multiply of two arrays or numbers, element by element, with broadcasting."""
+def nag_mom_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take a step with Nesterov's momentum. Under API 1, `mom` takes in the decay of the updated weight."""
+def nanprod(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the product of all but NaN over `axis` (by default all), or with `exclude` the other axes."""
+def nansum(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the sum of all but NaN over `axis` (by default all), or with `exclude` the other axes."""
 def negative(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the negation, element by element."""
 def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., out_dtype: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the L1 or L2 norm over `axis`, by default over all axes."""
 def normal(loc: Any = ..., scale: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-def not_equal(lhs: Any, rhs: Any) -> Any:
+def not_equal(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return not_equal of two arrays or numbers, element by element, with broadcasting."""
 def one_hot(indices: Any = ..., depth: Any = ..., on_value: Any = ..., off_value: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Add a last axis of size `depth`, with `on_value` at each index. An index out of range leaves its row off."""
+def onehot_encode(indices: Any, out: Any) -> Any:
+    """Fill the matrix `out` with the one-hot rows of a vector of indices."""
 def ones(shape: Any, ctx: Any = ..., dtype: Any = ..., **options: Any) -> Any:
     """Return an array of ones, float32 by default."""
 def ones_like(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return ones of the input's shape and dtype."""
+def pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Surround the data with a constant, its edges or its mirror image. `pad_width` has (before, after) by axis."""
 def pick(data: Any = ..., index: Any = ..., axis: Any = ..., keepdims: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Choose one element along `axis` for each position of the other axes."""
-def power(lhs: Any, rhs: Any) -> Any:
+def pow(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return power of two arrays or numbers, element by element, with broadcasting."""
+def power(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
+    """Return power of two arrays or numbers, element by element, with broadcasting."""
+def preloaded_multi_mp_sgd_mom_update(*data: Any, momentum: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Take the steps of `multi_mp_sgd_mom_update`, with the rates and the decays in the last two arrays."""
+def preloaded_multi_mp_sgd_update(*data: Any, rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Take the steps of `multi_mp_sgd_update`, with the rates and the decays in the last two arrays."""
+def preloaded_multi_sgd_mom_update(*data: Any, momentum: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Take the steps of `multi_sgd_mom_update`, with the rates and the decays in the last two arrays."""
+def preloaded_multi_sgd_update(*data: Any, rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Take the steps of `multi_sgd_update`, with the rates and the decays in the last two arrays."""
 def prod(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the product over `axis` (by default all), or with `exclude` over the other axes."""
+    """Return the product over `axis` (by default all), or with `exclude` the other axes."""
+def radians(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return an angle in degrees as radians, element by element."""
 def random_normal(loc: Any = ..., scale: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
 def random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw integers from [low, high), int32 by default."""
 def random_uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""
+def ravel_multi_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Turn coordinates, which run down the first axis, into row-major places in `shape`, whose first size may be -1."""
+def rcbrt(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return 1 / cbrt(x), element by element."""
 def reciprocal(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return 1 / x, element by element."""
 def relu(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return max(x, 0), element by element."""
+def repeat(data: Any = ..., repeats: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Repeat each element along `axis`, by default those of the flattened array."""
+def reset_arrays(*data: Any, num_arrays: Any = ...) -> Any:
+    """Fill each array with zeros, in place. There are no outputs."""
 def reshape(data: Any = ..., shape: Any = ..., reverse: Any = ..., target_shape: Any = ..., keep_highest: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give the data another shape: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
 def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give `lhs` the shape of `rhs`, or replace a range of its axes by a range of those."""
+def reverse(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Reverse the order of the elements along each of the given axes."""
 def rint(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the nearest integer, halves down, element by element."""
+def rmsprop_update(weight: Any = ..., grad: Any = ..., n: Any = ..., lr: Any = ..., gamma1: Any = ..., epsilon: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., clip_weights: Any = ..., rho: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Average the squared gradient into `n` by `gamma1` or `rho` (0.95), and step by the gradient over its root."""
+def rmspropalex_update(weight: Any = ..., grad: Any = ..., n: Any = ..., g: Any = ..., delta: Any = ..., lr: Any = ..., gamma1: Any = ..., gamma2: Any = ..., epsilon: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., clip_weights: Any = ..., rho: Any = ..., momentum: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take a step of centred RMSProp: `g` averages the gradient, and `delta` has `gamma2` or `momentum` (0.9)."""
 def round(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the nearest integer, halves away from zero, element by element."""
 def rsqrt(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return 1 / sqrt(x), element by element."""
+def scatter_nd(data: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return zeros of `shape`, with the data at the coordinates that `gather_nd` reads. Of duplicates the last wins."""
 def sgd_mom_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Set `mom` to `momentum * mom` plus the step of `sgd_update`, and return `weight + mom`."""
 def sgd_update(weight: Any = ..., grad: Any = ..., lr: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return `weight - lr * (clip(rescale_grad * grad) + wd * weight)`. `lazy_update` concerns sparse gradients."""
+def shape_array(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the shape as an int64 vector."""
 def shuffle(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the rows in random order."""
 def sigmoid(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return 1 / (1 + exp(-x)), element by element."""
 def sign(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return -1, 0 or 1 by the sign, element by element."""
+def signsgd_update(weight: Any = ..., grad: Any = ..., lr: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `(1 - lr * wd) * weight - lr * sign(grad)`."""
+def signum_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., wd_lh: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Average the negated gradient and decay into `mom`, and return `(1 - lr * wd_lh) * weight + lr * sign(mom)`."""
 def sin(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the sine, element by element."""
+def sinh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the hyperbolic sine, element by element."""
+def size_array(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the number of elements as an int64 vector of one element."""
 def slice(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return `data[begin[0]:end[0]:step[0], ...]`, where None means what it does in Python."""
 def slice_axis(data: Any = ..., axis: Any = ..., begin: Any = ..., end: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the range from `begin` to `end` along one axis."""
+def slice_like(data: Any = ..., shape_like: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Cut the given axes, by default all, down to the sizes that they have in `shape_like`."""
+def smooth_l1(data: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return (s x)² / 2 where |x| is below 1 / s², and |x| - 1 / (2 s²) elsewhere, for the scalar s."""
 def softmax(data: Any = ..., length: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Turn scores along an axis into probabilities. With `use_length`, those past each `length` get 0."""
 def softmax_cross_entropy(data: Any = ..., label: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the cross-entropy of a matrix of scores and a vector of labels, summed over the batch."""
 def softsign(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return x / (1 + |x|), element by element."""
+def sort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the elements in order along `axis`."""
+def space_to_depth(data: Any = ..., block_size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Fold square blocks of (N, C, H, W) into the channels: the inverse of `depth_to_space`."""
 def split(data: Any = ..., num_outputs: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
+def split_v2(ary: Any, indices_or_sections: Any, axis: Any = ..., squeeze_axis: Any = ...) -> Any:
+    """Cut an axis into that many equal parts, or at the given indices."""
 def sqrt(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the square root, element by element."""
 def square(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -263,26 +463,34 @@ def stack(*data: Any, axis: Any = ..., num_args: Any = ..., out: Any = ..., name
     """Join arrays of one shape along a new axis."""
 def stop_gradient(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy through which no gradient flows."""
-def subtract(lhs: Any, rhs: Any) -> Any:
+def subtract(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return subtract of two arrays or numbers, element by element, with broadcasting."""
 def sum(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the sum over `axis` (by default all), or with `exclude` over the other axes."""
+    """Return the sum over `axis` (by default all), or with `exclude` the other axes."""
 def sum_axis(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the sum over `axis` (by default all), or with `exclude` over the other axes."""
+    """Return the sum over `axis` (by default all), or with `exclude` the other axes."""
 def swapaxes(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Exchange two axes."""
 def take(a: Any = ..., indices: Any = ..., axis: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Select along an axis by an array of indices. `mode` says what to do with one that is out of range."""
+def tan(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the tangent, element by element."""
 def tanh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the hyperbolic tangent, element by element."""
+def tile(data: Any = ..., reps: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Repeat the whole array `reps` times along each axis. The shorter of the shape and `reps` gains leading ones."""
+def topk(data: Any = ..., axis: Any = ..., k: Any = ..., ret_typ: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Find the `k` largest along `axis`, or with `is_ascend` the smallest. A `k` below 1 takes all."""
 def transpose(data: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Permute the axes, or by default reverse them."""
-def true_divide(lhs: Any, rhs: Any) -> Any:
+def true_divide(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return divide of two arrays or numbers, element by element, with broadcasting."""
 def trunc(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the integer part, element by element."""
 def uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""
+def unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
 def where(condition: Any = ..., x: Any = ..., y: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Take `x` where `condition` is not zero, else `y`. A vector condition picks whole rows."""
 def zeros(shape: Any, ctx: Any = ..., dtype: Any = ..., stype: Any = ..., **options: Any) -> Any:

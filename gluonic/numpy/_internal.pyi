@@ -11,18 +11,42 @@ def add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> A
     """Return add(lhs, rhs), element by element, with broadcasting."""
 def add_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return add(data, scalar), element by element."""
+def all_finite(data: Any = ..., init_output: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return float32 [1] if the array holds no NaN and no infinity, else [0]."""
+def amp_cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Convert to another dtype. Unlike `cast`, it marks a conversion that mixed precision put in."""
+def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Convert the float arrays to the widest of their dtypes, or with `cast_narrow` to the narrowest."""
 def arange(start: Any = ..., stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return evenly spaced values in [start, stop), each `repeat` times."""
+def arccos(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse cosine, element by element."""
+def arccosh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic cosine, element by element."""
+def arcsin(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse sine, element by element."""
+def arcsinh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic sine, element by element."""
+def arctan(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse tangent, element by element."""
+def arctanh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic tangent, element by element."""
 def argmax(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first maximum along `axis`, or of all elements, as int64."""
 def argmin(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first minimum along `axis`, or of all elements, as int64."""
+def argsort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the indices that put the elements in order along `axis`."""
+def array_split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
 def boolean_mask(data: Any = ..., index: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Keep the slices along `axis` whose element of the vector `index` is not zero."""
 def broadcast_to(array: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Stretch axes of size 1 to `shape`."""
 def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Convert to another dtype. Floats become integers by truncation."""
+def cbrt(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the cube root, element by element."""
 def ceil(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the integer at or above, element by element."""
 def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -31,8 +55,18 @@ def concatenate(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ...,
     """Join arrays along the axis `dim`."""
 def copy(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy."""
+def copyto(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return a copy."""
 def cos(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the cosine, element by element."""
+def cosh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the hyperbolic cosine, element by element."""
+def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the running sums along `axis`, by default those of the flattened array."""
+def degrees(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return an angle in radians as degrees, element by element."""
+def det(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the determinant of each matrix."""
 def dot(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
 def equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -55,6 +89,8 @@ def floor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *
     """Return floor_divide(data, scalar), element by element."""
 def full(shape: Any = ..., dtype: Any = ..., value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return an array of one value."""
+def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
 def greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return greater(lhs, rhs), element by element, with broadcasting."""
 def greater_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -63,6 +99,14 @@ def greater_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., 
     """Return greater_equal(data, scalar), element by element."""
 def greater_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return greater(data, scalar), element by element."""
+def histogram(data: Any = ..., bins: Any = ..., bin_cnt: Any = ..., range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return int64 counts and the bins' edges: `bins`, which ascend, or those of `bin_cnt` equal parts of `range`."""
+def hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return hypot(lhs, rhs), element by element, with broadcasting."""
+def hypot_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return hypot(data, scalar), element by element."""
+def inv(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse of each matrix."""
 def isfinite(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return whether the input is finite, element by element."""
 def isinf(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -77,6 +121,8 @@ def less_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, 
     """Return less_equal(data, scalar), element by element."""
 def less_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return less(data, scalar), element by element."""
+def linspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `num` evenly spaced values from `start` to `stop`, which without `endpoint` is left out."""
 def log(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the natural logarithm, element by element."""
 def log10(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -119,6 +165,8 @@ def mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> A
     """Return mod(lhs, rhs), element by element, with broadcasting."""
 def mod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return mod(data, scalar), element by element."""
+def multi_all_finite(*data: Any, num_arrays: Any = ..., init_output: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Return float32 [1] if no array holds NaN or an infinity, else [0]."""
 def multiply(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return multiply(lhs, rhs), element by element, with broadcasting."""
 def multiply_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -139,10 +187,14 @@ def power_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: 
     """Return power(data, scalar), element by element."""
 def prod(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the product over `axis`, by default over all axes."""
+def radians(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return an angle in degrees as radians, element by element."""
 def random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw integers from [low, high), int32 by default."""
 def reciprocal(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return 1 / x, element by element."""
+def repeat(data: Any = ..., repeats: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Repeat each element along `axis`, by default those of the flattened array."""
 def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def rfloor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -151,20 +203,36 @@ def rint(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the nearest integer, halves down, element by element."""
 def rmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return mod(scalar, data), element by element."""
+def rnn_param_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Join the flattened parameters of a recurrent layer along the axis `dim`."""
 def rpower_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return power(scalar, data), element by element."""
 def rsubtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return subtract(scalar, data), element by element."""
 def rtrue_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return divide(scalar, data), element by element."""
+def scatter_set_nd(lhs: Any = ..., rhs: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `lhs`, with `rhs` at the coordinates that `gather_nd` reads."""
 def shuffle(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the rows in random order."""
 def sign(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return -1, 0 or 1 by the sign, element by element."""
 def sin(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the sine, element by element."""
+def sinh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the hyperbolic sine, element by element."""
 def slice(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return `data[begin[0]:end[0]:step[0], ...]`, where None means what it does in Python."""
+def slice_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `lhs`, with `rhs` in the place that `slice` reads."""
+def slice_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the data, with a number all over the place that `slice` reads."""
+def slogdet(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the sign of each determinant, and the logarithm of its size."""
+def sort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the elements in order along `axis`."""
+def split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
 def sqrt(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the square root, element by element."""
 def square(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -183,8 +251,12 @@ def swapaxes(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..
     """Exchange two axes."""
 def take(a: Any = ..., indices: Any = ..., axis: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Select along an axis by an array of indices. `mode` says what to do with one that is out of range."""
+def tan(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the tangent, element by element."""
 def tanh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the hyperbolic tangent, element by element."""
+def tile(data: Any = ..., reps: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Repeat the whole array `reps` times along each axis. The shorter of the shape and `reps` gains leading ones."""
 def transpose(a: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Permute the axes, or by default reverse them."""
 def true_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -195,6 +267,8 @@ def trunc(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the integer part, element by element."""
 def uniform(low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""
+def unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
 def where(condition: Any = ..., x: Any = ..., y: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Take `x` where `condition` is not zero, else `y`, with broadcasting."""
 def zeros(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:

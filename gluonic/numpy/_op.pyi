@@ -13,12 +13,26 @@ def amin(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the minimum over `axis`. Also takes dtype, out, keepdims and initial."""
 def arange(start: Any, stop: Any = ..., step: Any = ..., dtype: Any = ..., ctx: Any = ..., device: Any = ...) -> Any:
     """Return evenly spaced values in [start, stop), float32 by default."""
+def arccos(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse cosine, element by element."""
+def arccosh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic cosine, element by element."""
+def arcsin(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse sine, element by element."""
+def arcsinh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic sine, element by element."""
+def arctan(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse tangent, element by element."""
+def arctanh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse hyperbolic tangent, element by element."""
 def argmax(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first maximum along `axis`, or of all elements, as int64."""
 def argmin(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first minimum along `axis`, or of all elements, as int64."""
 def broadcast_to(array: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Stretch axes of size 1 to `shape`."""
+def cbrt(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the cube root, element by element."""
 def ceil(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the integer at or above, element by element."""
 def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -29,6 +43,12 @@ def copy(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy."""
 def cos(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the cosine, element by element."""
+def cosh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the hyperbolic cosine, element by element."""
+def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the running sums along `axis`, by default those of the flattened array."""
+def degrees(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return an angle in radians as degrees, element by element."""
 def divide(x1: Any, x2: Any, out: Any = ...) -> Any:
     """Return divide of two arrays or numbers, element by element, with broadcasting."""
 def dot(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -53,6 +73,8 @@ def greater(x1: Any, x2: Any, out: Any = ...) -> Any:
     """Return greater of two arrays or numbers, element by element, with broadcasting."""
 def greater_equal(x1: Any, x2: Any, out: Any = ...) -> Any:
     """Return greater_equal of two arrays or numbers, element by element, with broadcasting."""
+def hypot(x1: Any, x2: Any, out: Any = ...) -> Any:
+    """Return hypot of two arrays or numbers, element by element, with broadcasting."""
 def isfinite(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return whether the input is finite, element by element."""
 def isinf(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -107,6 +129,8 @@ def power(x1: Any, x2: Any, out: Any = ...) -> Any:
     """Return power of two arrays or numbers, element by element, with broadcasting."""
 def prod(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the product over `axis`. Also takes dtype, out, keepdims and initial."""
+def radians(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return an angle in degrees as radians, element by element."""
 def reciprocal(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return 1 / x, element by element."""
 def remainder(x1: Any, x2: Any, out: Any = ...) -> Any:
@@ -119,6 +143,8 @@ def sign(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return -1, 0 or 1 by the sign, element by element."""
 def sin(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the sine, element by element."""
+def sinh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the hyperbolic sine, element by element."""
 def sqrt(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the square root, element by element."""
 def square(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -133,6 +159,8 @@ def sum(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the sum over `axis`. Also takes dtype, out, keepdims and initial."""
 def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
     """Exchange two axes."""
+def tan(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the tangent, element by element."""
 def tanh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the hyperbolic tangent, element by element."""
 def transpose(a: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:

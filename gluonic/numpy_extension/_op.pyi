@@ -13,6 +13,8 @@ def batch_flatten(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Keep the first axis, and merge the others into one."""
 def batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Normalize each channel: in training by the batch's statistics, which update the moving ones, else by those."""
+def broadcast_greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return greater(lhs, rhs), element by element, with broadcasting."""
 def broadcast_like(lhs: Any = ..., rhs: Any = ..., lhs_axes: Any = ..., rhs_axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Stretch `lhs` to the shape of `rhs`, or only `lhs_axes` to the sizes of `rhs_axes`."""
 def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -21,16 +23,26 @@ def cond(pred: Any, then_func: Any, else_func: Any, inputs: Any, name: Any = ...
     """Return `then_func(*inputs)` if `pred(*inputs)` is not zero, else `else_func(*inputs)`."""
 def convolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
+def digamma(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the derivative of log(gamma(x)), element by element."""
 def dropout(data: Any = ..., p: Any = ..., mode: Any = ..., axes: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """In training, zero each element with probability `p` and scale up the rest. The mask is shared along `axes`."""
 def embedding(data: Any = ..., weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Look up a row of `weight` for each index. Indices out of range are clipped."""
 def erf(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the error function, element by element."""
+def erfinv(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the inverse of the error function, element by element."""
 def foreach(body: Any, data: Any, init_states: Any, name: Any = ...) -> Any:
     """Run `outputs, states = body(row, states)` down the data. Return the stacked outputs, and the last states."""
 def fully_connected(data: Any = ..., weight: Any = ..., bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Apply the affine map `data @ weight.T + bias`, to all axes after the first, or without `flatten` to the last."""
+def gamma(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the gamma function, element by element."""
+def gammaln(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return log(|gamma(x)|), element by element."""
+def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
 def leaky_relu(data: Any = ..., gamma: Any = ..., act_type: Any = ..., slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Apply a rectifier with a fixed, learned (`gamma`), random or smooth negative side."""
 def log_softmax(data: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -39,6 +51,8 @@ def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., out_dtype: Any = ...,
     """Return the L1 or L2 norm over `axis`, by default over all axes."""
 def one_hot(indices: Any = ..., depth: Any = ..., on_value: Any = ..., off_value: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Add a last axis of size `depth`, with `on_value` at each index. An index out of range leaves its row off."""
+def pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Surround the data with a constant, its edges or its mirror image. `pad_width` has (before, after) by axis."""
 def pick(data: Any = ..., index: Any = ..., axis: Any = ..., keepdims: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Choose one element along `axis` for each position of the other axes."""
 def pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -49,17 +63,31 @@ def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = 
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give `lhs` the shape of `rhs`, or replace a range of its axes by a range of those."""
+def sequence_last(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the last element of each sequence."""
+def sequence_mask(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., value: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Replace what lies past the end of each sequence by `value`."""
+def sequence_reverse(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Reverse each sequence, and leave the padding after it in place."""
+def shape_array(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the shape as an int64 vector."""
 def sigmoid(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return 1 / (1 + exp(-x)), element by element."""
 def slice(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return `data[begin[0]:end[0]:step[0], ...]`, where None means what it does in Python."""
 def slice_channel(data: Any = ..., num_outputs: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
+def slice_like(data: Any = ..., shape_like: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Cut the given axes, by default all, down to the sizes that they have in `shape_like`."""
+def smooth_l1(data: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return (s x)² / 2 where |x| is below 1 / s², and |x| - 1 / (2 s²) elsewhere, for the scalar s."""
 def softmax(data: Any = ..., length: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Turn scores along an axis into probabilities. With `use_length`, those past each `length` get 0."""
 def softsign(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return x / (1 + |x|), element by element."""
 def stop_gradient(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy through which no gradient flows."""
+def topk(data: Any = ..., axis: Any = ..., k: Any = ..., ret_typ: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Find the `k` largest along `axis`, or with `is_ascend` the smallest. A `k` below 1 takes all."""
 def while_loop(cond: Any, func: Any, loop_vars: Any, max_iterations: Any = ..., name: Any = ...) -> Any:
     """Run `outputs, loop_vars = func(*loop_vars)` while `cond(*loop_vars)`, at most `max_iterations` times."""
