@@ -33,6 +33,7 @@ cdef class Node:
     cdef list saved
     cdef bytes words
     cdef bint freed
+    cdef dict taps  # output -> the Variable that gets its gradient on the way past
 
 
 cdef class Array:

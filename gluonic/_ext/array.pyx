@@ -151,6 +151,10 @@ cdef class Array:
         return current_trace().context
 
     @property
+    def _alive(self):
+        return self.cell is not None
+
+    @property
     def _is_tracked(self):
         return is_tracked(self)
 

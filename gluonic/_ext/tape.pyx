@@ -43,6 +43,10 @@ def mark(Array array not None, Array grad, bint accumulates, bint keep_history):
     variable.grad, variable.accumulates = grad, accumulates
     cdef Node node = new_node([array] if keep_history and is_tracked(array) and not variable_of(array) else [], 1)
     node.gradient = variable
+    if node.parents:  # calls recorded so far lead to the array's old node, so its gradient is taken there
+        if array.node.taps is None:
+            array.node.taps = {}
+        array.node.taps[array.output_index] = variable
     array.node, array.output_index = node if grad is not None or node.parents else None, 0
 
 
@@ -169,8 +173,12 @@ def sweep(list heads, list seeds, list wanted, bint retain_graph, bint create_gr
         incoming = received.pop(node, None)
         if node in found:
             found[node] = incoming
+        if delivers and node.taps is not None:
+            for index, variable in node.taps.items():
+                if (<Variable>variable).grad is not None:
+                    deliver(variable, None if incoming is None else incoming[index], create_graph)
         if type(node.gradient) is Variable:
-            if delivers and (<Variable>node.gradient).grad is not None:
+            if delivers and not node.parents and (<Variable>node.gradient).grad is not None:
                 deliver(<Variable>node.gradient, None if incoming is None else incoming[0], create_graph)
             outgoing = incoming
         elif incoming is None:

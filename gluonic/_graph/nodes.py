@@ -34,6 +34,10 @@ class Node:
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.name, self.operator, self.attrs, self.inputs, self.notes)  # a copy takes a new serial
 
+    def rename(self, name: str) -> None:
+        self.name = name
+        vars(self).pop("output_names", None)
+
     @property
     def label(self) -> str:
         return f"{self.operator.name if self.operator else 'Variable'} {self.name!r}"

@@ -185,6 +185,11 @@ class NDArray(NdMethods, Arithmetic):
             raise MXNetError(f"attach_grad: storage type {stype!r} is not available: gradients are dense.")
         mark_variable(self, self.detach().zeros_like(), grad_req)
 
+    def drop_grad(self) -> None:
+        """Free the array's `grad`, which `backward` then no longer computes."""
+        if (variable := tape.variable_of(self)) is not None:
+            variable.grad = None
+
     @property
     def grad(self) -> Any:
         """The gradient that `backward` computed, or None without `attach_grad`."""

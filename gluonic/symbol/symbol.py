@@ -182,7 +182,7 @@ class Symbol(NdMethods, Inferring):
         given = self._by_variable(args, kwargs, lambda symbol: entry_of(symbol, "Symbol"))
         entries = nodes.substituted(self._entries, given)
         if name is not None and self.name and self._entries[0].node.operator:
-            entries[0].node.name = name
+            entries[0].node.rename(name)
         return type(self)(entries)
 
     def list_outputs(self) -> list[str]:
@@ -242,8 +242,11 @@ class Symbol(NdMethods, Inferring):
             lines.append(f"{node.label}({', '.join(inputs + attrs)})")
         return "\n".join(lines)
 
-    def _set_attr(self, **kwargs: str) -> None:
-        self._entries[0].node.notes.update(_notes(kwargs, {}))
+    def _set_attr(self, name: str | None = None, **kwargs: str) -> None:
+        node = self._entries[0].node
+        node.notes.update(_notes(kwargs, {}))
+        if name is not None:
+            node.rename(name)
 
     def list_attr(self, recursive: bool = False) -> dict[str, str]:
         """Return the node's attributes, as text."""

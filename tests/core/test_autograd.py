@@ -184,6 +184,20 @@ def test_attach_grad_on_an_intermediate(api, expected):
     assert (middle.grad.item(), x.grad.item()) == (12, expected)
 
 
+def test_api_2_keeps_the_gradient_of_an_intermediate_marked_afterwards():
+    mx.set_api(2)
+    x = variable([3])
+    with autograd.record():
+        middle = x * 2
+        y = middle * middle
+    middle.attach_grad("add")
+    y.backward(retain_graph=True)
+    assert (middle.grad.item(), x.grad.item()) == (12, 24)
+    middle.drop_grad()
+    y.backward()
+    assert (middle.grad, x.grad.item()) == (None, 24)
+
+
 def test_flavours_share_the_tape():
     x = variable([2])
     with autograd.record():
