@@ -100,10 +100,10 @@ def compose(
     """Return a new node. Each input that it needs but was not given becomes a variable named after it."""
     attrs = {key: value for key, value in attrs.items() if key not in ("ctx", "device")}  # a graph runs anywhere
     if "num_args" in operator.attributes:
-        attrs.setdefault("num_args", len(inputs))
+        attrs.setdefault("num_args", sum(entry is not None for entry in inputs))
     used = operator.used_inputs(operator.parse(attrs, f"{operator.name} {name!r}"))
     present = []
-    for input_name, entry in zip(operator.input_names, inputs, strict=False):
+    for input_name, entry in zip(operator.input_names, operator.placed(inputs, used), strict=False):
         if input_name in used:
             inherited = {**operator.input_attrs.get(input_name, {}), **notes}
             present.append(entry or Entry(Node(f"{name}_{input_name}", notes=inherited), 0))

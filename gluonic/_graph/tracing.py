@@ -106,7 +106,7 @@ class Trace:
         operator = function.operator.specialized(kwargs)
         name = node_name(kwargs.pop("name", None), function.__name__)
         inputs, given = operator.bind(args, kwargs)
-        attrs = operator.without_absent_bias(inputs, given)
+        attrs = operator.implied_by(inputs, given)
         node = compose(operator, entries_of(inputs, function.__name__), attrs, name, {})
         return self.placeholders(node.entries, function.family.is_np, inputs)
 

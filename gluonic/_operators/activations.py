@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
+import numpy as np
+
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
@@ -119,6 +121,55 @@ def log_softmax(
     """Turn scores along an axis into the logarithms of probabilities."""
     require(not use_length, "there is no length input, so use_length must be False.")
     return _softmax(data, None, axis, temperature, dtype, log=True)
+
+
+@operator("softmin")
+def softmin(
+    data: Value,
+    *,
+    axis: int = -1,
+    temperature: Scalar | None = None,
+    dtype: DType | None = None,
+    use_length: bool | None = False,
+) -> Value:
+    """Turn costs along an axis into probabilities: the softmax of their negatives."""
+    require(not use_length, "there is no length input, so use_length must be False.")
+    negated = -(data if dtypes.is_float(data.dtype) else data.astype(dtypes.float32))
+    return _softmax(negated, None, axis, temperature, dtype, log=False)
+
+
+@operator("SoftmaxActivation")
+def softmax_activation(data: Value, *, mode: Literal["instance", "channel"] = "instance") -> Value:
+    """Take the softmax over all of each sample, or over the channels at each position."""
+    require(data.ndim, "data must have a batch axis.")
+    return softmax(data if mode == "channel" else data.as_matrix(1), axis=1).reshape(*data.shape)
+
+
+def _masked_softmax(data: Value, mask: Value, axis: int, temperature: Value | None, log: bool) -> Value:
+    if type(mask) is not Value:
+        mask.expect_shape(data.shape, "mask", "that is the shape of data.")
+    mask = mask.astype(dtypes.bool_).broadcast_to(data.shape)
+    dtype, (x,) = in_floats(data)
+    x = x / temperature.astype(x.dtype) if temperature else x
+    lowest = np.finfo(x.dtype).min  # with -inf, a row that is all masked would give NaN
+    out = _softmax(f.where(mask, x, float(lowest)), None, axis, None, None, log)
+    return f.where(mask, out, -math.inf if log else 0).astype(dtype)
+
+
+@operator("masked_softmax", "_npx_masked_softmax")
+def masked_softmax(
+    data: Value, mask: Value, *, axis: int = -1, temperature: Scalar | None = None, normalize: bool | None = True
+) -> Value:
+    """Take the softmax of the scores where `mask`, which broadcasts, is true. Others get 0. `normalize` is a hint."""
+    return _masked_softmax(data, mask, axis, temperature, log=False)
+
+
+@operator("masked_log_softmax", "_npx_masked_log_softmax")
+def masked_log_softmax(
+    data: Value, mask: Value, *, axis: int = -1, temperature: Scalar | None = None, normalize: bool | None = True
+) -> Value:
+    """Return the logarithm of `masked_softmax`, which is -inf where `mask` is false."""
+    return _masked_softmax(data, mask, axis, temperature, log=True)
 
 
 @operator("softmax_cross_entropy")

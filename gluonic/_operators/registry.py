@@ -128,17 +128,26 @@ class Operator:
         omitted = self.omits(parsed)
         return [name for name in self.input_names if name not in omitted]
 
-    def without_absent_bias(self, inputs: Sequence[Any], given: Attributes) -> Attributes:
-        """A call on arrays need not say `no_bias`, whose default differs between the two MXNets."""
-        is_absent = "no_bias" in self.attributes and inputs[self.input_names.index("bias")] is None
-        return {"no_bias": True, **given} if is_absent else given
+    def implied_by(self, inputs: Sequence[Any], given: Attributes) -> Attributes:
+        """A call on arrays need not say `num_args`, nor `no_bias`, whose default differs between the two MXNets."""
+        if "no_bias" in self.attributes:
+            return {"no_bias": inputs[self.input_names.index("bias")] is None, **given}
+        if "num_args" in self.attributes and self.input_names:
+            return {"num_args": sum(value is not None for value in inputs), **given}
+        return given
+
+    def placed(self, inputs: Sequence[Any], used: Sequence[str]) -> Sequence[Any]:
+        """Inputs given by position may skip those that the attributes leave out, as a GRU's lengths skip the cell."""
+        if self.is_variadic or [value is not None for value in inputs] != [i < len(used) for i in range(len(inputs))]:
+            return inputs
+        return [*map(dict(zip(used, inputs, strict=False)).get, self.input_names)]
 
     def checked_inputs(self, inputs: Sequence[Any], parsed: Attributes, label: str, kind: type) -> list[Any]:
         """Return the inputs, with None for each that the attributes leave out."""
         used = self.used_inputs(parsed)
         names = [*self.input_names, *(f"input {index}" for index in range(len(self.input_names), len(inputs)))]
         arguments = []
-        for name, value in zip(names, inputs, strict=False):
+        for name, value in zip(names, self.placed(inputs, used), strict=False):
             is_used = name in used or name not in self.input_names
             if is_used and not isinstance(value, kind):
                 raise MXNetError(f"{label}: {name} must be an array, not {value!r}.")
@@ -153,7 +162,7 @@ class Operator:
         self, inputs: Sequence[Value | None], given: Attributes, label: str, parsed: Attributes | None = None
     ) -> Result:
         """Run the body. Its errors get the operator's label."""
-        parsed = parsed or self.parse(self.without_absent_bias(inputs, given), label)
+        parsed = parsed or self.parse(self.implied_by(inputs, given), label)
         arguments = self.checked_inputs(inputs, parsed, label, Value)
         with labelled(label):
             result = self.body(*arguments, **parsed)

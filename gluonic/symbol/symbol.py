@@ -52,7 +52,7 @@ class SymbolFunction(Described):
         operator = self.operator.specialized(kwargs)
         inputs, attrs = operator.bind(args, kwargs)
         if self.family.is_np or modes.current_trace():
-            attrs = dict(operator.without_absent_bias(inputs, attrs))
+            attrs = dict(operator.implied_by(inputs, attrs))
         name = nodes.node_name(name, hint or self.__name__)
         node = nodes.compose(operator, entries_of(inputs, self.__name__), attrs, name, notes)
         return (_Symbol if self.family.is_np or any(map(is_np, inputs)) else Symbol)(node.entries)

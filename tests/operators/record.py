@@ -47,6 +47,7 @@ class Record:
     dtype: Callable | None = None  # from the input's dtype to the result's, where they differ
     check: Callable | None = None
     states: tuple[int, ...] = ()  # inputs that the call updates. The reference returns their new values last
+    gradient: Callable | None = None  # `(head, *inputs, **attrs)` gives the first input's, where it is no derivative
 
 
 def record(names, reference, cases, bad=(), **options):

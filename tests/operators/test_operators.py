@@ -141,6 +141,20 @@ def test_gradient_against_differences(record, order):
             assert (gradient * step).sum() * 1e6 == pytest.approx((above - below) / 2e-6, rel=1e-5, abs=1e-6)
 
 
+@each(lambda record: record.gradient)
+def test_special_gradient(record):
+    for case in record.cases:
+        host = inputs_of(record, case)
+        arrays = on_device(host)
+        arrays[0].attach_grad()
+        with autograd.record():
+            (result,) = call(record, case, arrays)
+        head = np.cos(np.arange(result.size)).reshape(result.shape)
+        result.backward(*on_device([head]))
+        wanted = record.gradient(head, *(a.astype(float) for a in host), **case.attrs)
+        np.testing.assert_allclose(arrays[0].grad.asnumpy(), wanted, rtol=1e-12, atol=1e-12)
+
+
 def in_other_layouts(array):
     """The same values: in the middle of a larger buffer, and channels-last."""
     padded = nd.array(np.stack([np.full_like(array, 7), array, np.full_like(array, 7)]), dtype=array.dtype)

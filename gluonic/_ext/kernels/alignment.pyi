@@ -1,0 +1,3 @@
+from gluonic._ext.launch import Launch
+
+def arrivals(batch: int, steps: int, states: int, impossible: float) -> Launch: ...

@@ -1,0 +1,268 @@
+"""Recurrences over time: the fused RNN, the CTC loss, and the likelihood of a Hawkes process."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from gluonic import _primitives as p
+from gluonic._base import dtypes
+from gluonic._operators.activations import dropout
+from gluonic._operators.arranging import clamped, flipped, is_within, padded, positions, sizes_of, stacked
+from gluonic._operators.attributes import Count
+from gluonic._operators.helpers import in_floats, require
+from gluonic._operators.registry import Attributes, operator
+from gluonic._operators.shapes import concat
+from gluonic._primitives import Value, f
+from gluonic._primitives.alignment import IMPOSSIBLE, advanced, arrivals
+from gluonic._primitives.steering import custom_gradient, equal_parts, partition, unstack
+
+_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+
+
+class _Weights(NamedTuple):
+    """One direction of one layer."""
+
+    input_bias: Value
+    hidden_bias: Value
+    input: Value
+    hidden: Value
+    projection: Value | None = None
+
+
+class _Cell(NamedTuple):
+    mode: str
+    clip: tuple[float, float] | None
+    clip_nan: bool
+
+    def step(self, weights: _Weights, driven: Value, state: Sequence[Value]) -> list[Value]:
+        """Return the next state. `driven` is the input's share of the gates."""
+        recurred = state[0] @ weights.hidden.T + weights.hidden_bias
+        if self.mode == "gru":
+            (reset, update, new), (own_reset, own_update, own_new) = (equal_parts(x, 1, 3) for x in (driven, recurred))
+            candidate = f.tanh(new + f.sigmoid(reset + own_reset) * own_new)
+            return [candidate + f.sigmoid(update + own_update) * (state[0] - candidate)]
+        if self.mode != "lstm":
+            return [(f.relu if self.mode == "rnn_relu" else f.tanh)(driven + recurred)]
+        admit, retain, candidate, emit = equal_parts(driven + recurred, 1, 4)
+        memory = f.sigmoid(retain) * state[1] + f.sigmoid(admit) * f.tanh(candidate)
+        if self.clip:
+            memory = clamped(f.where(f.isnan(memory), self.clip[0], memory) if self.clip_nan else memory, *self.clip)
+        hidden = f.sigmoid(emit) * f.tanh(memory)
+        return [hidden @ weights.projection.T if weights.projection else hidden, memory]
+
+    def run(
+        self, weights: _Weights, x: Value, state: list[Value], lengths: Value | None, backwards: bool
+    ) -> tuple[Value, list[Value]]:
+        """Return the outputs of all steps and the last state. Past its length a sample rests, and gives zeros."""
+        steps, batch, _ = x.shape
+        driven = equal_parts(x.as_matrix(2) @ weights.input.T + weights.input_bias, 0, steps)
+        outputs = {}
+        for time in reversed(range(steps)) if backwards else range(steps):
+            new = self.step(weights, driven[time], state)
+            outputs[time] = new[0]
+            if lengths:
+                is_live = f.greater(lengths, time)
+                outputs[time] = f.where(is_live, new[0], 0)
+                new = [f.where(is_live, *pair) for pair in zip(new, state, strict=True)]
+            state = new
+        joined = p.concatenate(*(outputs[time] for time in range(steps)), axis=0)
+        return joined.reshape(steps, batch, state[0].shape[1]), state
+
+
+def _rnn_omits(attrs: Attributes) -> list[str]:
+    return ["state_cell"] * (attrs["mode"] != "lstm") + ["sequence_length"] * (not attrs["use_sequence_length"])
+
+
+def _rnn_outputs(attrs: Attributes) -> list[str]:
+    return ["output", "state_output", "statecell_output"][
+        : 1 + attrs["state_outputs"] * (1 + (attrs["mode"] == "lstm"))
+    ]
+
+
+@operator("RNN", "_npx_rnn", omits=_rnn_omits, outputs=_rnn_outputs)
+def rnn(
+    data: Value,
+    parameters: Value,
+    state: Value,
+    state_cell: Value | None = None,
+    sequence_length: Value | None = None,
+    *,
+    state_size: Count,
+    num_layers: Count,
+    bidirectional: bool = False,
+    mode: Literal["rnn_relu", "rnn_tanh", "gru", "lstm"],
+    p: float = 0,
+    state_outputs: bool = False,
+    projection_size: Count | None = None,
+    lstm_state_clip_min: float | None = None,
+    lstm_state_clip_max: float | None = None,
+    lstm_state_clip_nan: bool = False,
+    use_sequence_length: bool = False,
+) -> list[Value]:
+    """Run stacked recurrent layers over data of (time, batch, features), with dropout `p` between the layers.
+
+    `parameters` holds all weights and then all biases: by layer, then direction, then input, hidden and projection.
+    The gates are ordered input, forget, cell, output in an LSTM, and reset, update, new in a GRU.
+    """
+    steps, batch, features = sizes_of(data, "data", "time", "batch", "features")
+    require(steps, f"data has shape {data.shape}, but needs at least one time step.")
+    require(0 <= p <= 1, f"p must lie between 0 and 1, but is {p}.")
+    low, high = lstm_state_clip_min, lstm_state_clip_max
+    clip = None if low is high is None else (-math.inf if low is None else low, math.inf if high is None else high)
+    require(mode == "lstm" or not (clip or projection_size), f"only an LSTM projects or clips, but mode is {mode!r}.")
+    require(not clip or clip[0] <= clip[1], f"lstm_state_clip_min {low} exceeds lstm_state_clip_max {high}.")
+
+    directions, gates, width = 1 + bidirectional, _GATES[mode] * state_size, projection_size or state_size
+    count = num_layers * directions
+    reason = f"there are {num_layers} layers of {directions} directions, and data has shape {data.shape}."
+    states = [state.expect_shape((count, batch, width), "state", reason)]
+    if state_cell:
+        states.append(state_cell.expect_shape((count, batch, state_size), "state_cell", reason))
+    if sequence_length:
+        sequence_length.expect_shape((batch,), "sequence_length", reason)
+    lengths = sequence_length and sequence_length.astype(dtypes.int64).reshape(batch, 1)
+    own_shapes = [(gates, width), (width, state_size)] if projection_size else [(gates, width)]
+    shapes = [
+        shape
+        for index in range(count)
+        for shape in ((gates, features if index < directions else directions * width), *own_shapes)
+    ]
+    sizes = (*map(math.prod, shapes), *(gates,) * (2 * count))
+    parameters.expect_shape((sum(sizes),), "parameters", reason)
+
+    dtype, (x, flat, *states) = in_floats(data, parameters, *states)
+    pieces = partition(flat, axis=0, sizes=sizes)
+    matrices = (piece.reshape(*shape) for piece, shape in zip(pieces, shapes, strict=False))
+    biases = iter(pieces[len(shapes) :])
+    first_states = zip(*(unstack(given, 0) for given in states), strict=True)
+    cell, last_states = _Cell(mode, clip, lstm_state_clip_nan), []
+    for layer in range(num_layers):
+        x, halves = dropout(x, p=p) if layer else x, []
+        for direction in range(directions):
+            weights = _Weights(next(biases), next(biases), next(matrices), *(next(matrices) for _ in own_shapes))
+            half, last = cell.run(weights, x, list(next(first_states)), lengths, backwards=direction == 1)
+            halves.append(half)
+            last_states.append(last)
+        x = concat(*halves, dim=2) if bidirectional else halves[0]
+    finals = [stacked(kind, 0) for kind in zip(*last_states, strict=True)] if state_outputs else []
+    return [out.astype(dtype) for out in (x, *finals)]
+
+
+def _path_likelihood(emissions: Value, skips: Value, last_state: Value) -> Value:
+    """Return the log-probability of all paths from one of the first two states to the last, or 0 if there is none."""
+    batch, steps, states = emissions.shape
+    state, zero = p.iota(size=states), p.constant(0, emissions.dtype)
+    reached = arrivals(emissions, f.where(f.less(state, 2), zero, IMPOSSIBLE).broadcast_to(skips.shape), skips)
+    total = p.pick(p.slice_along(reached, 1, steps - 1, steps).reshape(batch, states), last_state.flatten())
+    is_impossible = f.less(total, IMPOSSIBLE / 2)
+
+    def gradient(grad: Value, out: Value, emissions: Value, reached: Value) -> Value:
+        """A state's share of the paths: the same recursion, run from the end, gives the ways to go on from it."""
+        end = f.where(f.equal(states - 1 - state, last_state), zero, IMPOSSIBLE)
+        onward = flipped(arrivals(flipped(emissions, 1, 2), end, advanced(flipped(skips, 1), 2)), 1, 2)
+        return grad.reshape(batch, 1, 1) * f.exp(reached + emissions + onward - out.reshape(batch, 1, 1))
+
+    return custom_gradient(f.where(is_impossible, 0, total), emissions, reached, rule=gradient)
+
+
+@operator(
+    "CTCLoss",
+    "ctc_loss",
+    "_contrib_CTCLoss",
+    "_contrib_ctc_loss",
+    "_npx_ctc_loss",
+    omits=lambda attrs: [name for name in ("data_lengths", "label_lengths") if not attrs[f"use_{name}"]],
+    outputs=lambda attrs: ["output0"],
+)
+def ctc_loss(
+    data: Value,
+    label: Value,
+    data_lengths: Value | None = None,
+    label_lengths: Value | None = None,
+    *,
+    use_data_lengths: bool = False,
+    use_label_lengths: bool = False,
+    blank_label: Literal["first", "last"] = "first",
+) -> Value:
+    """Return each sample's connectionist temporal classification loss, from scores of (time, batch, classes).
+
+    Without `label_lengths`, a label ends at its padding: 0 if the blank class is first, -1 if it is last.
+    A label that is too long for its data has a loss of 0.
+    """
+    steps, batch, classes = sizes_of(data, "data", "time", "batch", "classes")
+    longest = sizes_of(label, "label", batch, "length")[1]
+    require(classes, f"data has shape {data.shape}, but needs at least the blank class.")
+    blank, padding = (0, 0) if blank_label == "first" else (classes - 1, -1)
+
+    def as_column(lengths: Value, name: str, most: int) -> Value:
+        lengths.expect_shape((batch,), name, "there is one for each sample.")
+        return clamped(p.stop_gradient(lengths).astype(dtypes.int64), 0, most).reshape(batch, 1)
+
+    label, place = padded(p.stop_gradient(label).astype(dtypes.int64), 1, 0, 1, padding), p.iota(size=longest + 1)
+    if label_lengths:
+        length = as_column(label_lengths, "label_lengths", longest)
+    else:
+        length = p.reduce("min", f.where(f.equal(label, padding), place, longest), (1,))
+    label = f.where(f.less(place, length), label, blank)
+    states = 2 * longest + 1  # a blank around each symbol
+    symbols = p.slice_along(stacked([p.constant(blank, label.dtype), label]).as_matrix(1), 1, 0, states)
+    two_before = p.slice_along(padded(symbols, 1, 2, 0, blank), 1, 0, states)
+    skips = f.where(f.equal(symbols, two_before), p.constant(IMPOSSIBLE, dtypes.float64), 0)
+
+    dtype, (x,) = in_floats(data)
+    columns = f.where(is_within(symbols, 0, classes), symbols + positions(batch, label.dtype, 1) * classes, 1 << 62)
+    failure = f"CTCLoss: a label lies outside the {classes} classes."
+    emissions = p.gather(p.softmax(x, log=True).as_matrix(1), columns.flatten(), axis=1, failure=failure)
+    emissions = f.maximum(emissions.astype(dtypes.float64), IMPOSSIBLE).reshape(steps, batch, states).move_axis(0, 1)
+    # After its data, for one step at least, a path can only rest in the last blank.
+    duration = (
+        as_column(data_lengths, "data_lengths", steps) if data_lengths else p.full((batch, 1), steps, label.dtype)
+    )
+    resting = f.where(f.equal(p.iota(size=states), 2 * length), p.constant(0, dtypes.float64), IMPOSSIBLE)
+    is_live = f.less(positions(steps + 1, label.dtype, 1), duration.reshape(batch, 1, 1))
+    emissions = f.where(is_live, padded(emissions, 1, 0, 1), resting.reshape(batch, 1, states))
+    return (0 - _path_likelihood(emissions, skips, 2 * length)).astype(dtype)
+
+
+def _linear_recurrence(factors: Value, terms: Value) -> Value:
+    """Solve s[t] = factors[t] * s[t - 1] + terms[t] along axis 1, doubling the span that each element covers."""
+    span, steps = 1, terms.shape[1]
+    while span < steps:
+        earlier_factors, earlier_terms = (p.slice_along(padded(x, 1, span, 0), 1, 0, steps) for x in (factors, terms))
+        factors, terms, span = factors * earlier_factors, terms + factors * earlier_terms, 2 * span
+    return terms
+
+
+@operator("_contrib_hawkesll", outputs=lambda attrs: ["output", "out_state"])
+def hawkes_log_likelihood(
+    lda: Value, alpha: Value, beta: Value, state: Value, lags: Value, marks: Value, valid_length: Value, max_time: Value
+) -> list[Value]:
+    """Return the log-likelihood of marked events under Hawkes processes, and the processes' memory at `max_time`.
+
+    A mark's intensity is `lda + alpha * beta * memory`. Its memory starts at `state`, decays at the rate `beta`, and
+    grows by 1 at each of its events. `lags` holds the time from each event to the one before.
+    """
+    batch, kinds = sizes_of(lda, "lda", "batch", "marks")
+    events = sizes_of(lags, "lags", batch, "events")[1]
+    for name, value, shape in (
+        ("alpha", alpha, (kinds,)),
+        ("beta", beta, (kinds,)),
+        ("state", state, lda.shape),
+        ("marks", marks, lags.shape),
+        ("valid_length", valid_length, (batch,)),
+        ("max_time", max_time, (batch,)),
+    ):
+        value.expect_shape(shape, name, f"lda has shape {lda.shape} and lags {lags.shape}.")
+    dtype, (lda, alpha, beta, state, lags) = in_floats(lda, alpha, beta, state, lags)
+    is_valid = f.less(p.iota(size=events), valid_length.astype(dtypes.int64).as_matrix(1))
+    marks = f.where(is_valid, marks.astype(dtypes.int64), -1).reshape(batch, events, 1)
+    is_event = f.equal(marks, p.iota(size=kinds))
+    lags, horizon = f.where(is_valid, lags, 0), max_time.astype(lda.dtype).as_matrix(1)
+    lags = p.concatenate(lags, horizon - p.reduce("sum", lags, (1,)), axis=1)
+    decays = f.exp(-lags.reshape(batch, events + 1, 1) * beta)
+    jumps = p.concatenate(state.reshape(batch, 1, kinds), is_event.astype(lda.dtype), axis=1)
+    before_events, last = partition(_linear_recurrence(decays, decays * jumps), axis=1, sizes=(events, 1))
+    intensities = f.where(is_event, lda.reshape(batch, 1, kinds) + alpha * beta * before_events, 1)
+    expected = lda * horizon + alpha * (p.reduce("sum", jumps, (1,)) - last).reshape(batch, kinds)
+    likelihood = p.reduce("sum", f.log(intensities), (1, 2)).flatten() - p.reduce("sum", expected, (1,)).flatten()
+    return [likelihood.astype(dtype), last.reshape(batch, kinds).astype(dtype)]
