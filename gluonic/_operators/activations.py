@@ -140,9 +140,8 @@ def softmin(
 
 @operator("SoftmaxActivation")
 def softmax_activation(data: Value, *, mode: Literal["instance", "channel"] = "instance") -> Value:
-    """Take the softmax over all of each sample, or over the channels at each position."""
-    require(data.ndim, "data must have a batch axis.")
-    return softmax(data if mode == "channel" else data.as_matrix(1), axis=1).reshape(*data.shape)
+    """Take the softmax over the last axis, or over the channels at each position."""
+    return softmax(data, axis=1 if mode == "channel" else -1)
 
 
 def _masked_softmax(data: Value, mask: Value, axis: int, temperature: Value | None, log: bool) -> Value:

@@ -45,11 +45,6 @@ def padded(x: Value, axis: int, before: int, after: int, value: float = 0) -> Va
     return p.concatenate(head, x, tail, axis=axis)
 
 
-def flipped(x: Value, *axes: int) -> Value:
-    starts = tuple(max(size - 1, 0) if axis in axes else 0 for axis, size in enumerate(x.shape))
-    return p.window(x, starts=starts, sizes=x.shape, steps=tuple(-1 if axis in axes else 1 for axis in range(x.ndim)))
-
-
 def clamped(x: Value, low: Value | float, high: Value | float) -> Value:
     return f.minimum(f.maximum(x, low), high)
 

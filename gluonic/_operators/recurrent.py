@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._operators.activations import dropout
-from gluonic._operators.arranging import clamped, flipped, is_within, padded, positions, sizes_of, stacked
+from gluonic._operators.arranging import clamped, is_within, padded, positions, sizes_of, stacked
 from gluonic._operators.attributes import Count
 from gluonic._operators.helpers import in_floats, require
 from gluonic._operators.registry import Attributes, operator
 from gluonic._operators.shapes import concat
 from gluonic._primitives import Value, f
 from gluonic._primitives.alignment import IMPOSSIBLE, advanced, arrivals
+from gluonic._primitives.shaping import flip
 from gluonic._primitives.steering import custom_gradient, equal_parts, partition, unstack
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
@@ -156,13 +157,15 @@ def _path_likelihood(emissions: Value, skips: Value, last_state: Value) -> Value
     total = p.pick(p.slice_along(reached, 1, steps - 1, steps).reshape(batch, states), last_state.flatten())
     is_impossible = f.less(total, IMPOSSIBLE / 2)
 
-    def gradient(grad: Value, out: Value, emissions: Value, reached: Value) -> Value:
+    def gradient(grad: Value, out: Value, emissions: Value, reached: Value, skips: Value, last_state: Value) -> Value:
         """A state's share of the paths: the same recursion, run from the end, gives the ways to go on from it."""
-        end = f.where(f.equal(states - 1 - state, last_state), zero, IMPOSSIBLE)
-        onward = flipped(arrivals(flipped(emissions, 1, 2), end, advanced(flipped(skips, 1), 2)), 1, 2)
-        return grad.reshape(batch, 1, 1) * f.exp(reached + emissions + onward - out.reshape(batch, 1, 1))
+        end = f.where(f.equal(states - 1 - p.iota(size=states), last_state), p.constant(0, out.dtype), IMPOSSIBLE)
+        onward = arrivals(flip(flip(emissions, 1), 2), end, advanced(flip(skips, 1), 2))
+        return grad.reshape(batch, 1, 1) * f.exp(
+            reached + emissions + flip(flip(onward, 1), 2) - out.reshape(batch, 1, 1)
+        )
 
-    return custom_gradient(f.where(is_impossible, 0, total), emissions, reached, rule=gradient)
+    return custom_gradient(f.where(is_impossible, 0, total), emissions, reached, skips, last_state, rule=gradient)
 
 
 @operator(
@@ -253,11 +256,11 @@ def hawkes_log_likelihood(
         ("max_time", max_time, (batch,)),
     ):
         value.expect_shape(shape, name, f"lda has shape {lda.shape} and lags {lags.shape}.")
-    dtype, (lda, alpha, beta, state, lags) = in_floats(lda, alpha, beta, state, lags)
+    dtype, (lda, alpha, beta, state) = in_floats(lda, alpha, beta, state)
     is_valid = f.less(p.iota(size=events), valid_length.astype(dtypes.int64).as_matrix(1))
     marks = f.where(is_valid, marks.astype(dtypes.int64), -1).reshape(batch, events, 1)
     is_event = f.equal(marks, p.iota(size=kinds))
-    lags, horizon = f.where(is_valid, lags, 0), max_time.astype(lda.dtype).as_matrix(1)
+    lags, horizon = f.where(is_valid, lags.astype(lda.dtype), 0), max_time.astype(lda.dtype).as_matrix(1)
     lags = p.concatenate(lags, horizon - p.reduce("sum", lags, (1,)), axis=1)
     decays = f.exp(-lags.reshape(batch, events + 1, 1) * beta)
     jumps = p.concatenate(state.reshape(batch, 1, kinds), is_event.astype(lda.dtype), axis=1)

@@ -7,7 +7,10 @@ from gluonic._primitives.sources import full
 
 @Primitive
 def custom_gradient(result: Value, *inputs: Value, rule: Rule) -> Type:
-    """`result`, but with `rule(grad, result, *inputs)` as the gradient of the first input, and none for the others."""
+    """`result`, but with `rule(grad, result, *inputs)` as the gradient of the first input, and none for the others.
+
+    The rule must use no values but its arguments, since passes replace those of the graph.
+    """
     return result.type
 
 

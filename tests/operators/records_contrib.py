@@ -51,7 +51,7 @@ record(
         Case(ints(1), ints(np.inf)),
     ],
     differentiable=False,
-    dtype=lambda dtype: np.int32,
+    dtype=lambda dtype: np.uint8,
 )
 record(
     "_contrib_count_sketch",

@@ -105,7 +105,7 @@ steered("_contrib_sign_ste", np.sign, unchanged, [Case((2, 3))])
 record("softmin", lambda x, **how: softmax(-x, **how), SCORES, NO_AXIS)
 record(
     "SoftmaxActivation",
-    lambda x, mode: softmax_output(x, None, multi_output=mode == "channel"),
+    lambda x, mode: softmax(x, axis=1 if mode == "channel" else -1),
     [Case((2, 3, 2), mode=mode) for mode in ("instance", "channel")],
 )
 
