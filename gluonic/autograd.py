@@ -103,7 +103,7 @@ def grad(
     create_graph: bool = False,
     train_mode: bool = True,
 ) -> Any:
-    """Return the gradients of the heads with respect to the variables, and leave every `.grad` as it is.
+    """Return a list of the heads' gradients, one for each variable, and leave every `.grad` as it is.
 
     With `create_graph` the results are recorded, so that they can be differentiated in turn.
     """
@@ -120,7 +120,7 @@ def grad(
             if create_graph and not result._is_tracked:
                 result = result + variable.zeros_like()
             results.append(result._alias(type(variable), True))
-    return results if isinstance(variables, list | tuple) else results[0]
+    return results
 
 
 def get_symbol(x: NDArray) -> Any:

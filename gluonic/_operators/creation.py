@@ -55,14 +55,15 @@ def arange(
     infer_range: bool = False,
     dtype: DType | None = None,
 ) -> Value:
-    """Return evenly spaced values in [start, stop), each `repeat` times."""
+    """Return evenly spaced values in [start, stop), each `repeat` times. For integers, start and step truncate."""
     require(not infer_range, "infer_range is not available: give stop.")
     start, stop = (0.0, start) if stop is None else (start, stop)
     require(step and math.isfinite((stop - start) / step), f"cannot count from {start} to {stop} in steps of {step}.")
     turns = f.floor_divide(p.iota(size=max(0, math.ceil((stop - start) / step)) * repeat), repeat)
     dtype = dtype or dtypes.float32
-    in_integers = not dtypes.is_float(dtype) and start.is_integer() and step.is_integer()
-    return ((turns if in_integers else turns.astype(dtypes.float64)) * step + start).astype(dtype)
+    if dtypes.is_float(dtype):
+        return (turns.astype(dtypes.float64) * step + start).astype(dtype)
+    return (turns * math.trunc(step) + math.trunc(start)).astype(dtype)
 
 
 def _dense_only(stype: str | None) -> None:

@@ -204,15 +204,19 @@ def _require_offset_within(matrices: Value, offset: int) -> None:
 
 def _triangle_places(size: int, offset: int, lower: bool) -> Value:
     """Return where a triangle's elements lie in a flattened matrix. A stable sort brings them to the front."""
-    above = p.iota(size=size) - p.iota(size=size).reshape(size, 1)
-    is_inside = (f.less_equal if offset < 0 or (lower and not offset) else f.greater_equal)(above, offset)
+    is_inside = f.greater_equal(p.iota(size=size).reshape(size, 1) - p.iota(size=size), abs(offset))
     count = math.comb(size - abs(offset) + 1, 2)
-    return order(is_inside.astype(dtypes.int64).reshape(1, size * size), k=count, descending=True).flatten()
+    places = order(is_inside.astype(dtypes.int64).reshape(1, size * size), k=count, descending=True).flatten()
+    is_lower = offset < 0 or (lower and not offset)
+    return places if is_lower else f.mod(places, size) * size + f.floor_divide(places, size)
 
 
 @_linalg("extracttrian")
 def extracttrian(A: Value, *, offset: int = 0, lower: bool = True) -> Value:
-    """Pack, row by row, the triangle that starts `offset` above the main diagonal. At 0, `lower` picks the side."""
+    """Pack the triangle that starts `offset` above the main diagonal. At 0, `lower` picks the side.
+
+    A lower triangle is read by rows, and an upper one by columns.
+    """
     _require_offset_within(A, offset)
     return taken_from_matrices(A, _triangle_places(A.shape[-1], offset, lower))
 

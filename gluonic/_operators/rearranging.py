@@ -9,6 +9,7 @@ from typing import Any, Literal
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetValueError
+from gluonic._ext.modes import is_np_shape
 from gluonic._operators.attributes import Count, Scalar
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, numbered_outputs, one_axis, require
@@ -25,7 +26,9 @@ def _interleaved(first: Sequence[int], second: Sequence[int]) -> Shape:
 @operator("tile", "_npi_tile")
 def tile(data: Value, *, reps: Shape) -> Value:
     """Repeat the whole array `reps` times along each axis. The shorter of the shape and `reps` gains leading ones."""
-    require(min(reps, default=0) >= 0, f"reps {reps} must have no negative count.")
+    require(
+        min(reps, default=1) >= (not is_np_shape()), f"reps {reps} must be positive, or under np_shape not negative."
+    )
     ones = (1,) * max(len(reps), data.ndim)
     reps, sizes = (ones[len(given) :] + given for given in (reps, data.shape))
     copies = data.reshape(*_interleaved(ones, sizes)).broadcast_to(_interleaved(reps, sizes))
@@ -96,8 +99,8 @@ def pad(
 def depth_to_space(data: Value, *, block_size: Count) -> Value:
     """Spread the channels of (N, C, H, W) over square blocks, giving (N, C / block², H * block, W * block)."""
     require(
-        data.ndim == 4 and data.shape[1] % block_size**2 == 0,
-        f"data {data.shape} must be (N, C, H, W), with C a multiple of {block_size**2}, the square of block_size.",
+        data.ndim == 4 and all(data.shape[1:]) and data.shape[1] % block_size**2 == 0,
+        f"data {data.shape} must be images (N, C, H, W), with C a multiple of {block_size**2}, block_size squared.",
     )
     batch, channels, height, width = data.shape
     depth = channels // block_size**2
@@ -109,8 +112,8 @@ def depth_to_space(data: Value, *, block_size: Count) -> Value:
 def space_to_depth(data: Value, *, block_size: Count) -> Value:
     """Fold square blocks of (N, C, H, W) into the channels: the inverse of `depth_to_space`."""
     require(
-        data.ndim == 4 and not any(size % block_size for size in data.shape[2:]),
-        f"data {data.shape} must be (N, C, H, W), with H and W multiples of block_size, {block_size}.",
+        data.ndim == 4 and all(data.shape[1:]) and not any(size % block_size for size in data.shape[2:]),
+        f"data {data.shape} must be images (N, C, H, W), with H and W multiples of block_size, {block_size}.",
     )
     batch, channels, height, width = *data.shape[:2], data.shape[2] // block_size, data.shape[3] // block_size
     blocks = data.reshape(batch, channels, height, block_size, width, block_size).transpose(0, 3, 5, 1, 2, 4)
@@ -204,7 +207,9 @@ def diag(data: Value, *, k: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     if data.ndim == 1:
         return diagonal_matrices(data, k)
     pair = distinct_axes((axis1, axis2), data.shape)
-    return diagonals(data.transpose(*(axis for axis in range(data.ndim) if axis not in pair), *pair), k)
+    taken = diagonals(data.transpose(*(axis for axis in range(data.ndim) if axis not in pair), *pair), k)
+    require(taken.shape[-1] or not k, f"axes {pair} of {data.shape} have no diagonal {k}.")
+    return taken
 
 
 @operator("shape_array", "_npx_shape_array")

@@ -131,8 +131,8 @@ for _kind in ("argmax", "argmin"):
 
 @operator("argmax_channel")
 def argmax_channel(data: Value) -> Value:
-    """Return the index of the first maximum along the last axis, in the input's dtype."""
-    return as_nd_result(_reduced("argmax", data, (one_axis(-1, data.shape),), False).astype(data.dtype))
+    """Return the index of the first maximum along axis 1, in the input's dtype."""
+    return as_nd_result(_reduced("argmax", data, (one_axis(1, data.shape),), False).astype(data.dtype))
 
 
 @operator("norm", "_npx_norm")

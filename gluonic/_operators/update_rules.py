@@ -4,7 +4,7 @@ Like those of `updates`, each returns the new weights, and updates the states in
 joins the gradient before it is clipped, and under API 2 after.
 """
 
-from collections.abc import Sequence
+import functools
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
@@ -71,17 +71,11 @@ def nag_mom_update(
     clip_gradient: Scalar = -1,
 ) -> Result:
     """Take a step with Nesterov's momentum. Under API 1, `mom` takes in the decay of the updated weight."""
-    return _nesterov((weight, grad, mom), lr, momentum, wd, rescale_grad, clip_gradient, decays_late=api_level() == 1)
-
-
-def _nesterov(
-    arrays: Sequence[Value], lr: Value, momentum: Value, wd: Value, *scaling: Value, decays_late: bool = False
-) -> Result:
-    step = Step(*arrays)
-    grad, carried = step.gradient(*scaling), step(momentum) * step.states[0]
+    step = Step(weight, grad, mom)
+    grad, carried = step.gradient(rescale_grad, clip_gradient), step(momentum) * step.states[0]
     descent = -step(lr) * (grad + step(wd) * step.weight)
     weight = step.weight + step(momentum) * (carried + descent) + descent
-    return step.result(weight, carried + (-step(lr) * (grad + step(wd) * weight) if decays_late else descent))
+    return step.result(weight, carried + (-step(lr) * (grad + step(wd) * weight) if api_level() == 1 else descent))
 
 
 @operator("mp_nag_mom_update")
@@ -97,10 +91,9 @@ def mp_nag_mom_update(
     rescale_grad: Scalar = 1,
     clip_gradient: Scalar = -1,
 ) -> Result:
-    """Take a step with Nesterov's momentum on `weight32`, and return that in the dtype of `weight`."""
-    return with_master_weights(
-        lambda *arrays: _nesterov(arrays, lr, momentum, wd, rescale_grad, clip_gradient), (weight, grad, mom, weight32)
-    )
+    """Take a step of `nag_mom_update` on `weight32`, and return that in the dtype of `weight`."""
+    settings = {"momentum": momentum, "wd": wd, "rescale_grad": rescale_grad, "clip_gradient": clip_gradient}
+    return with_master_weights(functools.partial(nag_mom_update, lr=lr, **settings), (weight, grad, mom, weight32))
 
 
 @operator("signsgd_update")
@@ -174,8 +167,11 @@ def rmspropalex_update(
     rho: Scalar | None = None,
     momentum: Scalar | None = None,
 ) -> Result:
-    """Take a step of centred RMSProp: `g` averages the gradient, and `delta` has `gamma2` or `momentum` (0.9)."""
-    step = Step(weight, grad, n, g, delta)
+    """Take a step of centred RMSProp: `g` averages the gradient, and `delta` has `gamma2` or `momentum` (0.9).
+
+    Under API 2, `n` and `g` exchange their roles.
+    """
+    step = Step(weight, grad, *((n, g) if api_level() == 1 else (g, n)), delta)
     (n, g, delta), grad = step.states, step.gradient(rescale_grad, clip_gradient, wd)
     rho, momentum = _one_of(gamma1, rho, "gamma1 and rho", 0.95), _one_of(gamma2, momentum, "gamma2 and momentum", 0.9)
     n, g = step.averaged(n, f.square(grad), rho), step.averaged(g, grad, rho)

@@ -7,6 +7,16 @@ from gluonic.ndarray import _internal, contrib, image, linalg, ndarray, op, rand
 from gluonic.ndarray._cached_op import CachedOp
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.ndarray.op import *  # noqa: F403
-from gluonic.ndarray.utils import array, empty, load, load_frombuffer, save
+from gluonic.ndarray.utils import (
+    array,
+    empty,
+    from_dlpack,
+    from_numpy,
+    load,
+    load_frombuffer,
+    save,
+    to_dlpack_for_read,
+    to_dlpack_for_write,
+)
 
 __getattr__ = _lazy_attributes(__name__, {"np": "numpy", "npx": "numpy_extension"})

@@ -82,6 +82,12 @@ def _result_shape(array: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     return shape if shape or array._family.is_np or modes.is_np_shape() else (1,)
 
 
+def gives_view(key: Any, shape: tuple[int, ...]) -> bool:
+    """Whether a basic key selects contiguous memory."""
+    window = Window.of(subscripts.resolve_key(key, shape)[0], shape)
+    return not all(window.sizes) or window.is_contiguous(shape)
+
+
 def get_item(array: Any, key: Any) -> Any:
     """Index as NumPy does. A contiguous basic index gives a view, and any other a copy."""
     shape = array.shape

@@ -21,8 +21,9 @@ from gluonic._operators import attributes
 from gluonic._operators.binding import ND
 from gluonic._operators.methods import ND_METHODS, NdMethods, one_tuple
 from gluonic._operators.shapes import decode_shape
-from gluonic.ndarray import _subscripts
+from gluonic.ndarray import _sharing, _subscripts
 
+py_slice = slice  # programs import it, since `slice` is an operator in `nd`
 _parse_shape = attributes.parser_for(tuple[int, ...])[0]
 
 
@@ -68,11 +69,17 @@ class NDArray(NdMethods, Arithmetic):
 
     __getitem__ = _subscripts.get_item
     __setitem__ = _subscripts.set_item
+    _basic_indexing_slice_is_contiguous = staticmethod(_subscripts.gives_view)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("An array of gluonic cannot become a NumPy array without a copy.")
         return self.asnumpy() if dtype is None else self.asnumpy().astype(dtype, copy=False)
+
+    __dlpack__ = to_dlpack_for_read = to_dlpack_for_write = _sharing.to_dlpack
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _sharing.DLPACK_CPU
 
     def asscalar(self) -> Any:
         """Return the only element, as a NumPy scalar."""
@@ -137,6 +144,18 @@ class NDArray(NdMethods, Arithmetic):
     def squeeze(self, axis: Any = None, inplace: bool = False) -> Any:
         """Remove axes of size 1. With `inplace`, the result is a view."""
         return self._reshaped_by("squeeze", inplace, axis=axis)
+
+    def broadcast_like(self, other: Any, *args: Any, **kwargs: Any) -> Any:
+        """Stretch axes of size 1 to the shape of `other`."""
+        return self._family["broadcast_like"](self, other, *args, **kwargs)
+
+    def slice_assign(self, rhs: NDArray, begin: Any, end: Any, step: Any) -> Any:
+        """Write `rhs` to the place that `slice` reads, and return this array."""
+        return self._family["_slice_assign"](self, rhs, begin, end, step, out=self)
+
+    def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> Any:
+        """Fill the place that `slice` reads with a number, and return this array."""
+        return self._family["_slice_assign_scalar"](self, value, begin, end, step, out=self)
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:  # type: ignore[override]
         """Convert to another dtype. Without `copy`, an array that has it already is returned itself."""

@@ -13,9 +13,22 @@ from gluonic._ext import modes
 from gluonic._ext.array import spec_of, uninitialized
 from gluonic._formats import arrays as array_files
 from gluonic._operators.binding import ND
+from gluonic.ndarray import _sharing
 from gluonic.ndarray.ndarray import NDArray, _parse_shape, from_data
 
-__all__ = ["array", "empty", "load", "load_frombuffer", "save"]
+__all__ = [
+    "array",
+    "empty",
+    "from_dlpack",
+    "from_numpy",
+    "load",
+    "load_frombuffer",
+    "save",
+    "to_dlpack_for_read",
+    "to_dlpack_for_write",
+]
+
+to_dlpack_for_read = to_dlpack_for_write = _sharing.to_dlpack
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
@@ -65,3 +78,21 @@ def load(fname: FilePath) -> Any:
 def load_frombuffer(buf: bytes) -> Any:
     """Read what `load` reads, from the file's bytes."""
     return from_file(NDArray, array_files.loads(buf))
+
+
+def from_numpy(ndarray: np.ndarray, zero_copy: bool = True, array_cls: type[NDArray] = NDArray) -> Any:
+    """Return an array of the same dtype. With `zero_copy` it takes over the memory, and `ndarray` becomes read-only."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy takes a NumPy array, not {type(ndarray).__name__}: use `array` for other data.")
+    if not (
+        zero_copy and ndarray.flags.writeable
+    ):  # read-only memory may be a mapped file, which a write would crash on
+        return from_data(array_cls, ndarray, Context("cpu"), ndarray.dtype)
+    shared = _sharing.on_memory_of(array_cls, ndarray)
+    ndarray.flags.writeable = False
+    return shared
+
+
+def from_dlpack(dlpack: Any) -> NDArray:
+    """Return an array on the memory of a DLPack capsule, or of another library's array. It must be row-major."""
+    return _sharing.from_dlpack(NDArray, dlpack)

@@ -139,7 +139,7 @@ def test_derivatives_of_any_order():
     with autograd.record():
         y = nd.sin(x) + nd.exp(2 * x)
         for _ in range(4):
-            y = autograd.grad(y, x, create_graph=True)
+            y = autograd.grad(y, x, create_graph=True)[0]
             found.append(y.item())
     assert found == pytest.approx([onp.sin(0.5 + n * onp.pi / 2) + 2**n * onp.e for n in range(1, 5)], rel=1e-6)
     assert x.grad.item() == 0
@@ -157,7 +157,7 @@ def test_dropout_uses_one_mask_for_every_order():
     x = variable(onp.ones(100))
     with autograd.record():
         y = nd.Dropout(x * x, p=0.5)
-        g = autograd.grad(y, x, create_graph=True)
+        g = autograd.grad(y, x, create_graph=True)[0]
     g.backward()
     assert g.tolist() == x.grad.tolist() == (2 * y).tolist()
     assert 0 < y.sum().item() < 200

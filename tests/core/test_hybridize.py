@@ -134,7 +134,7 @@ def test_second_derivatives_pass_through_fused_kernels():
         x = nd.sin(nd.arange(96, dtype="float64") ** 2).reshape(3, 2, 4, 4)
         x.attach_grad()
         with autograd.record():
-            penalty = (autograd.grad(nd.sin(net(x)), x, create_graph=True) ** 2).sum()
+            penalty = (autograd.grad(nd.sin(net(x)), x, create_graph=True)[0] ** 2).sum()
         penalty.backward()
         return [x.grad.asnumpy(), net[0].weight.grad().asnumpy(), net[1].gamma.grad().asnumpy()]
 

@@ -60,10 +60,9 @@ moving(
         Case((2, 3), reps=(2, 2)),
         Case((2, 1, 3), reps=2),
         Case((3,), reps=(2, 1, 2)),
-        Case((2,), reps=0),
         Case((), reps=()),
     ],
-    [Case((2,), reps=-1).raising("negative")],
+    [Case((2,), reps=-1).raising("negative"), Case((2,), reps=0).raising("positive")],
 )
 moving(
     "repeat",
@@ -142,8 +141,8 @@ moving("_rnn_param_concat", lambda *parts, dim: np.concatenate(parts, dim), [Cas
 moving(
     "diag",
     lambda x, k=0, **axes: np.diag(x, k) if x.ndim == 1 else np.diagonal(x, k, **axes),
-    [Case((3,), k=-1), Case((3, 4), k=2), Case((4, 2), k=-1), Case((2, 3, 4), axis1=-1, axis2=0), Case((2, 2), k=5)],
-    [Case((2, 2), axis1=1).raising("twice")],
+    [Case((3,), k=-1), Case((3, 4), k=2), Case((4, 2), k=-1), Case((2, 3, 4), axis1=-1, axis2=0)],
+    [Case((2, 2), axis1=1).raising("twice"), Case((2, 2), k=5).raising("no diagonal 5")],
 )
 moving("shape_array", lambda x: np.array(x.shape), [Case((2, 3)), Case((0,)), Case(())], dtype=always("i8"))
 moving("size_array", lambda x: np.array([x.size]), [Case((2, 3)), Case((0,)), Case(())], dtype=always("i8"))

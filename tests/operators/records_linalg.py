@@ -93,7 +93,7 @@ record("_linalg_syevd", syevd, [Case(POSITIVE_DEFINITE)], NOT_SQUARE)
 
 
 def triangle(size, offset=0, lower=True):
-    return (..., *(np.tril_indices if offset < 0 or (lower and offset == 0) else np.triu_indices)(size, offset))
+    return (..., *np.tril_indices(size, -abs(offset))[:: 1 if offset < 0 or (lower and offset == 0) else -1])
 
 
 def maketrian(a, offset=0, lower=True):

@@ -23,7 +23,7 @@ record(
     BAD_AXIS,
     integers=True,
 )
-record("argmax_channel", lambda x: x.argmax(-1), [Case((3, 4)), Case((2, 3, 4))], integers=True)
+record("argmax_channel", lambda x: x.argmax(1), [Case((3, 4)), Case((2, 3, 4))], integers=True)
 record(
     "khatri_rao",
     lambda *matrices: (

@@ -21,10 +21,10 @@ def sgd(w, g, *mom, lr, wd, rescale_grad, clip_gradient, momentum=0):
     return [w + step, *(step for _ in mom)]
 
 
-def nag(w, g, mom, lr, wd, momentum, rescale_grad, clip_gradient, decays_late=False):
+def nag(w, g, mom, lr, wd, momentum, rescale_grad, clip_gradient):
     g = clip(rescale_grad * g, clip_gradient)
     new = w + momentum**2 * mom - (1 + momentum) * lr * (g + wd * w)
-    return [new, momentum * mom - lr * (g + wd * (new if decays_late else w))]
+    return [new, momentum * mom - lr * (g + wd * new)]
 
 
 def signum(w, g, mom, lr, wd, momentum, wd_lh, rescale_grad, clip_gradient):
@@ -141,7 +141,7 @@ for kind, width, inertia in (("sgd", 2, {}), ("sgd_mom", 3, {"momentum": 0.8})):
     for form, rule, size in (("", sgd, width), ("mp_", on_master(sgd, width), width + 1)):
         several(f"preloaded_multi_{form}{kind}_update", rule, size, *loaded, preloaded=True, **inertia, **SCALING)
 
-single("nag_mom_update", functools.partial(nag, decays_late=True), 3, momentum=0.8, **RATE, **SCALING)
+single("nag_mom_update", nag, 3, momentum=0.8, **RATE, **SCALING)
 single("mp_nag_mom_update", on_master(nag, 3), 4, momentum=0.8, **RATE, **SCALING)
 single("signsgd_update", lambda w, g, lr, wd, **_: w - lr * (wd * w + np.sign(g)), 2, **RATE, **SCALING)
 single("signum_update", signum, 3, momentum=0.35, wd_lh=0.2, **RATE, **SCALING)
