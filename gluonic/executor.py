@@ -15,6 +15,7 @@ from gluonic._ext.modes import api_level
 from gluonic._graph.cached import graph_function, listed
 from gluonic._graph.inferring import infer, partial_shape
 from gluonic._graph.nodes import Entry, Node
+from gluonic._graph.open_sources import closed
 from gluonic.ndarray.ndarray import NDArray
 
 STORAGE_TYPES = ("default", "row_sparse", "csr")  # in the order of their codes
@@ -40,12 +41,13 @@ class Executor:
         self._grad_req = _requests(self._arguments, grad_req)
         grads = _in_order(self._arguments, args_grad or {}, "args_grad", optional=True)
         self.grad_arrays = [None if request == "null" else g for g, request in zip(grads, self._grad_req, strict=True)]
-        self._function = graph_function([*self._arguments, *self._states], sym._entries, "Executor")
         self._heads: list[NDArray] | None = None
 
         arrays = dict(zip([*self._arguments, *self._states], [*self.arg_arrays, *self.aux_arrays], strict=True))
         types = {variable: dtypes.as_dtype(array.dtype) for variable, array in arrays.items()}
         found = infer(sym._entries, {variable: array.shape for variable, array in arrays.items()}, types)
+        self._entries = closed(sym._entries, found)
+        self._function = graph_function([*self._arguments, *self._states], self._entries, "Executor")
         outputs = [found.known(entry) for entry in sym._entries]
         # 1.9.1's outputs are there from the start, and are the same arrays after each forward.
         self.outputs: list[Any] = []
@@ -167,7 +169,7 @@ class Executor:
                 for name, array in (*seen, *zip(node.output_names, outputs, strict=True)):
                     callback(name.encode(), array.detach())
 
-        self._function = graph_function([*self._arguments, *self._states], self._symbol._entries, "Executor", monitor)
+        self._function = graph_function([*self._arguments, *self._states], self._entries, "Executor", monitor)
 
     def get_optimized_symbol(self) -> Any:
         """Return the symbol. gluonic optimizes below the level of operators, so it is unchanged."""

@@ -24,6 +24,7 @@ class Array:
     context: Context
     _dtype: DType
     _is_tracked: bool
+    _has_data: bool
     _entry: Any
     def wait_to_read(self) -> None: ...
     def asnumpy(self) -> np.ndarray: ...

@@ -155,6 +155,10 @@ cdef class Array:
         return self.cell is not None
 
     @property
+    def _has_data(self):
+        return self.cell is not None
+
+    @property
     def _is_tracked(self):
         return is_tracked(self)
 

@@ -19,6 +19,7 @@ from gluonic._base.context import one_device, require_usable
 from gluonic._base.errors import MXNetError
 
 cdef enum:
+    MAX_AXES = 32
     EXECUTABLES_KEPT = 512  # for each operator or graph
 
 cdef type nd_class = None, np_class = None
@@ -70,6 +71,8 @@ cdef object hashable(object value):
         return value
     if isinstance(value, (list, tuple, range)):
         return tuple([hashable(item) for item in value])
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu" and value.ndim == 1 and value.size <= MAX_AXES:
+        return tuple(value.tolist())  # a shape, or axes
     return value
 
 
@@ -86,7 +89,7 @@ cdef object scalar_slot(object value, list scalars):
     if type(value) is bool:
         scalars.append(value)
         return BOOLEAN
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim == 1):
         try:
             scalars.extend([float(item) for item in value])
         except (TypeError, ValueError):

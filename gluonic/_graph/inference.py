@@ -65,7 +65,7 @@ class Inference:
         self._declared: set[Node] = set()
 
     def declare(self, variable: Node, shape: Shape | None, dtype: DType | None) -> None:
-        """Give a variable's partial shape and dtype, in place of what its attributes say."""
+        """Give the partial shape and the dtype of a variable, or of a constant, in place of its attributes."""
         self._declared.add(variable)
         if dtype is not None:
             self.dtypes[Entry(variable, 0)] = dtype
@@ -100,15 +100,12 @@ class Inference:
         return [self.known(entry) for entry in entries]
 
     def _is_known_variable(self, node: Node) -> bool:
-        return node.operator is None and self.known(Entry(node, 0)) is not None
+        return node in self._declared and self.known(Entry(node, 0)) is not None
 
     def _settle(self, node: Node) -> bool:
-        if node.operator is None:
-            if node not in self._declared:
-                self.declare(node, *declared_type(node))
-            is_settled = self._is_known_variable(node)
-        else:
-            is_settled = self._run(node)
+        if node.operator is None and node not in self._declared:
+            self.declare(node, *declared_type(node))
+        is_settled = self._is_known_variable(node) if node in self._declared else self._run(node)
         if is_settled:
             self._settled.add(node)
         return is_settled
@@ -130,7 +127,7 @@ class Inference:
         return all(entry.node in self._settled or self._settle_input(entry) for entry in node.inputs)
 
     def _settle_input(self, entry: Entry) -> bool:
-        return entry.node.operator is None and self._settle(entry.node)
+        return not entry.node.inputs and self._settle(entry.node)
 
 
 def _is_complete(value: OpenValue) -> bool:

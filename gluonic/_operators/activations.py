@@ -28,6 +28,18 @@ _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
+@operator("log_sigmoid")
+def log_sigmoid(data: Value) -> Value:
+    """Return log(sigmoid(x)), element by element."""
+    return activation(data, act_type="log_sigmoid")
+
+
+@operator("mish")
+def mish(data: Value) -> Value:
+    """Return x * tanh(log(1 + exp(x))), element by element."""
+    return activation(data, act_type="mish")
+
+
 @operator("Activation", "_npx_activation")
 def activation(
     data: Value, *, act_type: Literal["relu", "sigmoid", "tanh", "softrelu", "softsign", "log_sigmoid", "mish"] = "relu"

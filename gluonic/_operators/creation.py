@@ -56,7 +56,7 @@ def arange(
     dtype: DType | None = None,
 ) -> Value:
     """Return evenly spaced values in [start, stop), each `repeat` times. For integers, start and step truncate."""
-    require(not infer_range, "infer_range is not available: give stop.")
+    require(stop is not None or not infer_range, "nothing here decides the length for infer_range: give stop.")
     start, stop = (0.0, start) if stop is None else (start, stop)
     require(step and math.isfinite((stop - start) / step), f"cannot count from {start} to {stop} in steps of {step}.")
     turns = f.floor_divide(p.iota(size=max(0, math.ceil((stop - start) / step)) * repeat), repeat)

@@ -7,7 +7,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, get_args
 
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
@@ -94,6 +94,15 @@ class Operator:
     def positional_names(self) -> list[str]:
         return self.input_names if self.is_variadic else [*self.input_names, *self.attributes]
 
+    @cached_property
+    def _told_by_none(self) -> set[str]:
+        """The attributes for which None means something of its own. For the others it asks for the default."""
+        return {
+            name
+            for name, given in self.attributes.items()
+            if given.default not in (None, given.empty) and type(None) in get_args(given.annotation)
+        }
+
     def bind(self, args: Sequence[Any], kwargs: Attributes) -> tuple[list[Any], dict[str, Any]]:
         """Sort a call's arguments into inputs, with None for an absent one, and attributes."""
         names = self.positional_names
@@ -104,7 +113,8 @@ class Operator:
             raise MXNetError(f"{self.name}: {twice.pop()} is given both by position and by name.")
         given.update(kwargs)
         inputs = [given.pop(name, None) for name in self.input_names]
-        return [*inputs, *args[len(names) :]], {name: value for name, value in given.items() if value is not None}
+        attrs = {name: value for name, value in given.items() if value is not None or name in self._told_by_none}
+        return [*inputs, *args[len(names) :]], attrs
 
     def parse(self, given: Attributes, label: str) -> dict[str, Any]:
         """Return every attribute, converted and checked."""

@@ -170,9 +170,11 @@ def broadcast_like(lhs: Value, rhs: Value, *, lhs_axes: Shape | None = None, rhs
 
 
 @operator("Concat", "concat", "_npi_concatenate")
-def concat(*data: Value, dim: int = 1, num_args: int | None = None) -> Value:
-    """Join arrays along the axis `dim`."""
+def concat(*data: Value, dim: int | None = 1, num_args: int | None = None) -> Value:
+    """Join arrays along the axis `dim`, or for None, all their elements."""
     require_count("num_args", num_args, data)
+    if dim is None:
+        return p.concatenate(*(array.flatten() for array in promoted(*data)), axis=0)
     return p.concatenate(*promoted(*data), axis=one_axis(dim, data[0].shape))
 
 

@@ -251,7 +251,11 @@ class NDArray(NdMethods, Arithmetic):
         data = decode_record(state["handle"])
         if data is None:  # MXNet's null array, which is as blank as this one
             return
-        self._adopt(from_data(NDArray, data, state.get("context", Context("cpu")), data.dtype))
+        restored = from_data(NDArray, data, state.get("context", Context("cpu")), data.dtype)
+        if self._has_data and (self.shape, self._dtype) == (data.shape, data.dtype):
+            restored.copyto(self)
+        else:
+            self._adopt(restored)
 
 
 ND.add_methods(NDArray, "nd", (name for name in ND_METHODS if name not in vars(NDArray)))

@@ -84,9 +84,8 @@ def from_numpy(ndarray: np.ndarray, zero_copy: bool = True, array_cls: type[NDAr
     """Return an array of the same dtype. With `zero_copy` it takes over the memory, and `ndarray` becomes read-only."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy takes a NumPy array, not {type(ndarray).__name__}: use `array` for other data.")
-    if not (
-        zero_copy and ndarray.flags.writeable
-    ):  # read-only memory may be a mapped file, which a write would crash on
+    is_protected = not (ndarray.flags.writeable or ndarray.flags.owndata)  # such as a mapped file: a write would crash
+    if is_protected or not zero_copy:
         return from_data(array_cls, ndarray, Context("cpu"), ndarray.dtype)
     shared = _sharing.on_memory_of(array_cls, ndarray)
     ndarray.flags.writeable = False

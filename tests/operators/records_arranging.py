@@ -25,29 +25,25 @@ def topk(x, axis=-1, k=1, ret_typ="indices", is_ascend=False):
     return {"value": values, "both": [values, chosen], "mask": mask}[ret_typ]
 
 
-SORTS = [Case((3, 5)), Case((2, 4, 3), axis=1, is_ascend=False), Case((2, 3), axis="None"), Case((0, 3)), Case((2, 0))]
+SORTS = [Case((3, 5)), Case((2, 4, 3), axis=1, is_ascend=False), Case((2, 3), axis=None), Case((0, 3)), Case((2, 0))]
 
 
-def reading_none(reference):
-    return lambda x, **attrs: reference(x, **{name: None if v == "None" else v for name, v in attrs.items()})
-
-
-moving("sort", reading_none(lambda x, **a: np.take_along_axis(x, argsort(x, **a), a.get("axis", -1))), SORTS, BAD_AXIS)
+moving("sort", lambda x, **a: np.take_along_axis(x, argsort(x, **a), a.get("axis", -1)), SORTS, BAD_AXIS)
 moving(
     "argsort",
-    reading_none(argsort),
+    argsort,
     SORTS,
     [*BAD_AXIS, Case((300,), dtype="uint8").raising("cannot hold")],
     dtype=always("f4"),
 )
 record(
     "topk",
-    reading_none(topk),
+    topk,
     [
         Case((3, 5), k=2, ret_typ="value"),
         Case((2, 4, 3), axis=1, k=3, ret_typ="both", is_ascend=True),
         Case((4, 3), axis=0, k=2, ret_typ="mask"),
-        Case((2, 3), axis="None", k=4, ret_typ="mask"),
+        Case((2, 3), axis=None, k=4, ret_typ="mask"),
         Case((2, 3), k=0, ret_typ="value"),
     ],
     [*BAD_AXIS, Case((2, 3), k=4).raising("only 3 elements")],

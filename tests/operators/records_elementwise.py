@@ -41,6 +41,8 @@ for name in ("exp", "expm1", "sin", "cos", "tanh"):
     unary(f"{name} _npi_{name}", getattr(np, name))
 unary("sigmoid", lambda x: 1 / (1 + np.exp(-x)))
 unary("softsign", lambda x: x / (1 + np.abs(x)))
+unary("log_sigmoid", special.log_expit)
+unary("mish", lambda x: x * np.tanh(np.logaddexp(0, x)))
 unary("erf", np.vectorize(math.erf, otypes=[float]))
 for name in ("sinh", "cosh", "arctan", "arcsinh", "radians"):
     unary(f"{name} _npi_{name}", getattr(np, name))

@@ -123,3 +123,31 @@ def test_rmsprop_takes_either_name_of_its_decay():
     assert results[0] == results[1] != nd.rmsprop_update(*tensor()[:3], lr=0.1).tolist()
     with pytest.raises(mx.MXNetError, match="one setting"):
         nd.rmsprop_update(*tensor()[:3], lr=0.1, gamma1=0.5, rho=0.5)
+
+
+def test_none_is_an_axis_of_its_own():
+    x = nd.array([[4, 1], [3, 2]])
+    assert nd.sort(x, None).tolist() == [1, 2, 3, 4]
+    assert nd.concat(x, x[0], dim=None).tolist() == [4, 1, 3, 2, 4, 1]
+
+
+def test_numpy_vectors_serve_as_attributes():
+    assert nd.ones((1, 2)).broadcast_to(shape=np.array([3, 2])).shape == (3, 2)
+    assert nd.multi_sgd_update(nd.ones(1), nd.ones(1), lrs=np.array([0.5]), wds=np.zeros(1)).item() == 0.5
+
+
+def test_a_pickled_state_restores_into_an_array_of_its_type():
+    x = nd.zeros(2)
+    x.__setstate__(nd.ones(2).__reduce__()[2])
+    assert x.tolist() == [1, 1]
+
+
+def test_a_constant_takes_its_open_sizes_from_its_users():
+    state = mx.sym.FullyConnected(mx.sym.ones((0, 3)), num_hidden=2, name="h2h")
+    total = state + mx.sym.var("x")
+    assert total.infer_shape(x=(5, 2))[0] == [(2, 3), (2,), (5, 2)]
+    executor = total.bind(mx.cpu(), [nd.ones((2, 3)), nd.zeros(2), nd.ones((5, 2))])
+    assert executor.forward()[0].tolist() == [[4, 4]] * 5
+    counted = mx.sym.arange(1, step=0.1, infer_range=True) + mx.sym.var("x")
+    np.testing.assert_allclose(counted.eval(x=nd.zeros(3))[0].asnumpy(), [1, 1.1, 1.2])
+    assert mx.sym.zeros((0, 3)).eval()[0].shape == (0, 3)
