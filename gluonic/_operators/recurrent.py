@@ -1,7 +1,7 @@
 """Recurrences over time: the fused RNN, the CTC loss, and the likelihood of a Hawkes process."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from gluonic import _primitives as p
@@ -14,10 +14,11 @@ from gluonic._operators.registry import Attributes, operator
 from gluonic._operators.shapes import concat
 from gluonic._primitives import Value, f
 from gluonic._primitives.alignment import IMPOSSIBLE, advanced, arrivals
+from gluonic._primitives.recurrence import GATES, after_first, recur, unrolled
 from gluonic._primitives.shaping import flip
-from gluonic._primitives.steering import custom_gradient, equal_parts, partition, unstack
+from gluonic._primitives.steering import custom_gradient, partition, unstack
 
-_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+_Limit = Callable[[Value], Value]
 
 
 class _Weights(NamedTuple):
@@ -30,44 +31,53 @@ class _Weights(NamedTuple):
     projection: Value | None = None
 
 
-class _Cell(NamedTuple):
-    mode: str
-    clip: tuple[float, float] | None
-    clip_nan: bool
+class _Timeline:
+    """The order in which one direction visits each sample's steps. Those past its length come last, and give zeros."""
 
-    def step(self, weights: _Weights, driven: Value, state: Sequence[Value]) -> list[Value]:
-        """Return the next state. `driven` is the input's share of the gates."""
-        recurred = state[0] @ weights.hidden.T + weights.hidden_bias
-        if self.mode == "gru":
-            (reset, update, new), (own_reset, own_update, own_new) = (equal_parts(x, 1, 3) for x in (driven, recurred))
-            candidate = f.tanh(new + f.sigmoid(reset + own_reset) * own_new)
-            return [candidate + f.sigmoid(update + own_update) * (state[0] - candidate)]
-        if self.mode != "lstm":
-            return [(f.relu if self.mode == "rnn_relu" else f.tanh)(driven + recurred)]
-        admit, retain, candidate, emit = equal_parts(driven + recurred, 1, 4)
-        memory = f.sigmoid(retain) * state[1] + f.sigmoid(admit) * f.tanh(candidate)
-        if self.clip:
-            memory = clamped(f.where(f.isnan(memory), self.clip[0], memory) if self.clip_nan else memory, *self.clip)
-        hidden = f.sigmoid(emit) * f.tanh(memory)
-        return [hidden @ weights.projection.T if weights.projection else hidden, memory]
+    def __init__(self, steps: int, lengths: Value | None, backwards: bool) -> None:
+        self._steps, self._lengths, self._backwards = steps, lengths, backwards
 
-    def run(
-        self, weights: _Weights, x: Value, state: list[Value], lengths: Value | None, backwards: bool
-    ) -> tuple[Value, list[Value]]:
-        """Return the outputs of all steps and the last state. Past its length a sample rests, and gives zeros."""
-        steps, batch, _ = x.shape
-        driven = equal_parts(x.as_matrix(2) @ weights.input.T + weights.input_bias, 0, steps)
-        outputs = {}
-        for time in reversed(range(steps)) if backwards else range(steps):
-            new = self.step(weights, driven[time], state)
-            outputs[time] = new[0]
-            if lengths:
-                is_live = f.greater(lengths, time)
-                outputs[time] = f.where(is_live, new[0], 0)
-                new = [f.where(is_live, *pair) for pair in zip(new, state, strict=True)]
-            state = new
-        joined = p.concatenate(*(outputs[time] for time in range(steps)), axis=0)
-        return joined.reshape(steps, batch, state[0].shape[1]), state
+    def reordered(self, sequence: Value) -> Value:
+        """Go from the order of time to that of the visits, or back."""
+        if self._lengths is None:
+            return flip(sequence, 0) if self._backwards else sequence
+        times = positions(self._steps, dtypes.int64, 1)
+        if self._backwards:
+            sequence = _at_times(sequence, f.maximum(self._lengths - 1 - times, 0))
+        return f.where(f.less(times, self._lengths).reshape(*sequence.shape[:2], 1), sequence, 0)
+
+    def last(self, first: Value, states: Value) -> Value:
+        if self._lengths is None:
+            return p.slice_along(states, 0, self._steps - 1, self._steps)
+        return _at_times(after_first(first, states), self._lengths)
+
+
+def _at_times(sequence: Value, times: Value) -> Value:
+    """From (time, batch, units), take each sample at its own times, of (count, batch)."""
+    _, batch, units = sequence.shape
+    rows = p.gather(sequence.as_matrix(2), (times * batch + p.iota(size=batch)).flatten(), axis=0)
+    return rows.reshape(*times.shape, units)
+
+
+def _one_direction(
+    x: Value, weights: _Weights, first: Sequence[Value], timeline: _Timeline, mode: str, limit: _Limit | None
+) -> list[Value]:
+    """Return the outputs of all steps, and then the last states."""
+    driven = timeline.reordered(x).as_matrix(2) @ weights.input.T + weights.input_bias
+    inputs = weights.hidden, driven.reshape(*x.shape[:2], driven.shape[1]), weights.hidden_bias, first[0], first[-1]
+    if limit or weights.projection:
+        sequences = unrolled(*inputs, mode=mode, limit=limit, projection=weights.projection)
+    else:
+        sequences = recur(*inputs, mode=mode)
+    return [timeline.reordered(sequences[0]), *map(timeline.last, first, sequences)]
+
+
+def _memory_limit(low: float | None, high: float | None, clips_nan: bool) -> _Limit | None:
+    if low is None and high is None:
+        return None
+    least, most = -math.inf if low is None else low, math.inf if high is None else high
+    require(least <= most, f"lstm_state_clip_min {low} exceeds lstm_state_clip_max {high}.")
+    return lambda memory: clamped(f.where(f.isnan(memory), least, memory) if clips_nan else memory, least, most)
 
 
 def _rnn_omits(attrs: Attributes) -> list[str]:
@@ -108,12 +118,10 @@ def rnn(
     steps, batch, features = sizes_of(data, "data", "time", "batch", "features")
     require(steps, f"data has shape {data.shape}, but needs at least one time step.")
     require(0 <= p <= 1, f"p must lie between 0 and 1, but is {p}.")
-    low, high = lstm_state_clip_min, lstm_state_clip_max
-    clip = None if low is high is None else (-math.inf if low is None else low, math.inf if high is None else high)
-    require(mode == "lstm" or not (clip or projection_size), f"only an LSTM projects or clips, but mode is {mode!r}.")
-    require(not clip or clip[0] <= clip[1], f"lstm_state_clip_min {low} exceeds lstm_state_clip_max {high}.")
+    limit = _memory_limit(lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan)
+    require(mode == "lstm" or not (limit or projection_size), f"only an LSTM projects or clips, but mode is {mode!r}.")
 
-    directions, gates, width = 1 + bidirectional, _GATES[mode] * state_size, projection_size or state_size
+    directions, gates, width = 1 + bidirectional, GATES[mode] * state_size, projection_size or state_size
     count = num_layers * directions
     reason = f"there are {num_layers} layers of {directions} directions, and data has shape {data.shape}."
     states = [state.expect_shape((count, batch, width), "state", reason)]
@@ -121,7 +129,7 @@ def rnn(
         states.append(state_cell.expect_shape((count, batch, state_size), "state_cell", reason))
     if sequence_length:
         sequence_length.expect_shape((batch,), "sequence_length", reason)
-    lengths = sequence_length and sequence_length.astype(dtypes.int64).reshape(batch, 1)
+    lengths = sequence_length and clamped(sequence_length.astype(dtypes.int64), 0, steps).reshape(1, batch)
     own_shapes = [(gates, width), (width, state_size)] if projection_size else [(gates, width)]
     shapes = [
         shape
@@ -136,16 +144,16 @@ def rnn(
     matrices = (piece.reshape(*shape) for piece, shape in zip(pieces, shapes, strict=False))
     biases = iter(pieces[len(shapes) :])
     first_states = zip(*(unstack(given, 0) for given in states), strict=True)
-    cell, last_states = _Cell(mode, clip, lstm_state_clip_nan), []
+    timelines, last_states = [_Timeline(steps, lengths, backwards) for backwards in (False, True)[:directions]], []
     for layer in range(num_layers):
         x, halves = dropout(x, p=p) if layer else x, []
-        for direction in range(directions):
+        for timeline in timelines:
             weights = _Weights(next(biases), next(biases), next(matrices), *(next(matrices) for _ in own_shapes))
-            half, last = cell.run(weights, x, list(next(first_states)), lengths, backwards=direction == 1)
+            half, *last = _one_direction(x, weights, next(first_states), timeline, mode, limit)
             halves.append(half)
             last_states.append(last)
         x = concat(*halves, dim=2) if bidirectional else halves[0]
-    finals = [stacked(kind, 0) for kind in zip(*last_states, strict=True)] if state_outputs else []
+    finals = [concat(*kind, dim=0) for kind in zip(*last_states, strict=True)] if state_outputs else []
     return [out.astype(dtype) for out in (x, *finals)]
 
 

@@ -8,8 +8,9 @@ from gluonic import _primitives as p
 from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
-from gluonic._ext.kernels import convolution, gemm, normalization, optimizer, pooling, softmax
+from gluonic._ext.kernels import convolution, gemm, normalization, optimizer, pooling, recurrence, softmax
 from gluonic._primitives import Geometry, Node
+from gluonic._primitives.recurrence import recur, recur_back
 
 
 @lowers(p.with_epilogue)
@@ -94,6 +95,14 @@ def _batch_norm(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
         x.dtype, *sizes, node.attrs["eps"], relu=node.attrs.get("relu", False), pool=pool and pool.kernel
     )
     return schedule.run(node, launch, inputs)
+
+
+@lowers(recur, recur_back)
+def _recurrence(schedule: Schedule, node: Node, weight: View, *inputs: View) -> list[View]:
+    steps, batch, units = node.outputs[1].shape
+    sizes = steps, batch, units, weight.shape[0] // units
+    launch = getattr(recurrence, node.primitive.name)(weight.dtype, *sizes, **node.attrs)
+    return schedule.run(node, launch, [weight, *inputs])
 
 
 @lowers(p.sgd, p.adam)
