@@ -75,8 +75,8 @@ def leaky_relu(
         channels = data.shape[1:2] or data.shape
         if type(gamma) is not Value:
             gamma.expect_shape(channels, "gamma", "there is a slope for each channel.")
-        if gamma.shape == channels:
-            gamma = gamma.reshape(*channels, *(1,) * (data.ndim - 2))
+        leading = (1, *gamma.shape) if gamma.ndim == 1 else gamma.shape  # a vector runs along the channels
+        gamma = gamma.reshape(*leading, *(1,) * (data.ndim - len(leading))) if data.ndim > 2 else gamma
     dtype, (x, *slopes) = in_floats(data, *filter(None, [gamma]))
     if act_type in ("elu", "selu"):
         return (_elu(x, slope) if act_type == "elu" else _SELU_SCALE * _elu(x, _SELU_ALPHA)).astype(dtype)

@@ -6,7 +6,7 @@ from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._operators.arranging import is_within, positions, stacked
 from gluonic._operators.attributes import Count, Scalar
-from gluonic._operators.helpers import as_nd_result, in_floats, one_axis, promoted, require
+from gluonic._operators.helpers import in_floats, one_axis, promoted, require
 from gluonic._operators.registry import operator
 from gluonic._primitives import Shape, Value, f
 from gluonic._primitives.fourier import fourier, fourier_transpose
@@ -56,14 +56,14 @@ def quadratic(data: Value, *, a: float = 0, b: float = 0, c: float = 0) -> Value
 
 @operator("_contrib_allclose")
 def allclose(a: Value, b: Value, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True) -> Value:
-    """Return a uint8 1 if |a - b| <= atol + rtol * |b| holds everywhere, and else 0."""
+    """Return a 0-d uint8 1 if |a - b| <= atol + rtol * |b| holds everywhere, and else 0."""
     _, (a, b) = in_floats(a, b.expect_shape(a.shape, "b", "that is the shape of a."))
     is_near = f.logical_and(f.less_equal(f.abs(a - b), atol + rtol * f.abs(b)), f.isfinite(b))
     is_close = f.logical_or(is_near, f.equal(a, b))
     if equal_nan:
         is_close = f.logical_or(is_close, f.logical_and(f.isnan(a), f.isnan(b)))
     misses = p.reduce("sum", f.logical_not(is_close).astype(dtypes.int64).flatten(), (0,))
-    return as_nd_result(f.equal(misses, 0).astype(dtypes.uint8).reshape())
+    return f.equal(misses, 0).astype(dtypes.uint8).reshape()
 
 
 @operator("_contrib_count_sketch")

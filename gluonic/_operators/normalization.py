@@ -14,7 +14,8 @@ from gluonic._operators.arranging import padded
 from gluonic._operators.attributes import Count
 from gluonic._operators.helpers import in_floats, one_axis, require
 from gluonic._operators.registry import Attributes, operator
-from gluonic._primitives import Shape, Value, f
+from gluonic._primitives import Value, f
+from gluonic._primitives import normalization as fused
 
 
 def _with_statistics(spread: str) -> Callable[[Attributes], list[str]]:
@@ -27,6 +28,10 @@ _batch_norm_operator = functools.partial(
     state=("moving_mean", "moving_var"),
     input_attrs={"moving_mean": {"__init__": '["zero", {}]'}, "moving_var": {"__init__": '["one", {}]'}},
 )
+
+
+def _require_eps(eps: float) -> None:
+    require(eps >= 0, f"eps must not be negative, but is {eps}.")
 
 
 def _result_dtype(data: Value, promoted: DType) -> DType:
@@ -57,7 +62,7 @@ def batch_norm(
     `fix_gamma` scales by 1 in place of `gamma`. `output_mean_var` adds the mean and 1 / standard deviation as outputs.
     """
     require(min_calib_range is None and max_calib_range is None, "quantized output (calib_range) is not available.")
-    require(eps >= 0, f"eps must not be negative, but is {eps}.")
+    _require_eps(eps)
     axis = one_axis(axis, data.shape)
     per_channel = {"gamma": gamma, "beta": beta, "moving_mean": moving_mean, "moving_var": moving_var}
     for name, vector in per_channel.items():
@@ -118,15 +123,6 @@ def sync_batch_norm(
     return Result([out, mean, 1 / f.square(inverse_std) - eps] if output_mean_var else [out], updates)
 
 
-def _standardized(x: Value, axes: Shape, eps: float) -> tuple[Value, Value, Value]:
-    """Return `x` with mean 0 and variance 1 over the axes, and the mean and standard deviation that it had."""
-    require(eps >= 0, f"eps must not be negative, but is {eps}.")
-    mean = p.mean(x, axes)
-    centered = x - mean
-    variance = p.mean(f.square(centered), axes) + eps
-    return centered * f.rsqrt(variance), mean, f.sqrt(variance)
-
-
 @operator("LayerNorm", "_npx_layer_norm", outputs=_with_statistics("std"))
 def layer_norm(
     data: Value, gamma: Value, beta: Value, *, axis: int = -1, eps: float = 1e-5, output_mean_var: bool = False
@@ -136,7 +132,10 @@ def layer_norm(
     for name, vector in (("gamma", gamma), ("beta", beta)):
         vector.expect_shape(data.shape[axis : axis + 1], name, f"that is the size of axis {axis} of data {data.shape}.")
     dtype, (x, gamma, beta) = in_floats(data, gamma, beta)
-    y, *statistics = _standardized(x, (axis,), eps)
+    _require_eps(eps)
+    if axis == x.ndim - 1 and not output_mean_var:
+        return [fused.layer_norm(x, gamma, beta, eps=eps).astype(_result_dtype(data, dtype))]
+    y, *statistics = fused.standardized(x, (axis,), eps)
     shape = p.with_size((1,) * x.ndim, axis, gamma.size)
     outputs = [y * gamma.reshape(*shape) + beta.reshape(*shape), *(statistics if output_mean_var else ())]
     return [out.astype(_result_dtype(data, dtype)) for out in outputs]
@@ -154,7 +153,8 @@ def _in_groups(data: Value, gamma: Value, beta: Value, groups: int, count: int, 
     dtype, (x, gamma, beta) = in_floats(data, gamma, beta)
     batch, channels = data.shape[:2]
     x = x.reshape(batch, groups, channels // max(groups, 1), math.prod(data.shape[2:]))
-    y, *statistics = _standardized(x, (2, 3), eps)
+    _require_eps(eps)
+    y, *statistics = fused.standardized(x, (2, 3), eps)
     shape = groups, count // max(groups, 1), 1
     y = (y * gamma.reshape(*shape) + beta.reshape(*shape)).reshape(*data.shape)
     return [out.astype(_result_dtype(data, dtype)) for out in (y, *(s.reshape(batch, groups) for s in statistics))]
@@ -207,4 +207,4 @@ def local_response_norm(
     reach = min(nsize // 2, channels)
     squares = padded(f.square(x), 1, reach, reach)
     first, *others = (p.slice_along(squares, 1, start, start + channels) for start in range(2 * reach + 1))
-    return (x * f.power(knorm + alpha / nsize * sum(others, first), -beta)).astype(dtype)
+    return (x * f.exp(-beta * f.log(knorm + alpha / nsize * sum(others, first)))).astype(dtype)

@@ -220,15 +220,16 @@ def ctc_loss(
     two_before = p.slice_along(padded(symbols, 1, 2, 0, blank), 1, 0, states)
     skips = f.where(f.equal(symbols, two_before), p.constant(IMPOSSIBLE, dtypes.float64), 0)
 
+    duration = (
+        as_column(data_lengths, "data_lengths", steps) if data_lengths else p.full((batch, 1), steps, label.dtype)
+    )
     dtype, (x,) = in_floats(data)
+    x = f.where(f.less(positions(steps, label.dtype, 2), duration), x, 0) if data_lengths else x  # padding may be NaN
     columns = f.where(is_within(symbols, 0, classes), symbols + positions(batch, label.dtype, 1) * classes, 1 << 62)
     failure = f"CTCLoss: a label lies outside the {classes} classes."
     emissions = p.gather(p.softmax(x, log=True).as_matrix(1), columns.flatten(), axis=1, failure=failure)
     emissions = f.maximum(emissions.astype(dtypes.float64), IMPOSSIBLE).reshape(steps, batch, states).move_axis(0, 1)
     # After its data, for one step at least, a path can only rest in the last blank.
-    duration = (
-        as_column(data_lengths, "data_lengths", steps) if data_lengths else p.full((batch, 1), steps, label.dtype)
-    )
     resting = f.where(f.equal(p.iota(size=states), 2 * length), p.constant(0, dtypes.float64), IMPOSSIBLE)
     is_live = f.less(positions(steps + 1, label.dtype, 1), duration.reshape(batch, 1, 1))
     emissions = f.where(is_live, padded(emissions, 1, 0, 1), resting.reshape(batch, 1, states))

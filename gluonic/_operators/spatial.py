@@ -30,7 +30,7 @@ def _channel_axis(data: Value, layout: str | None) -> int:
 
 def window_geometry(in_size: Shape, kernel: Shape, stride: Shape, pad: Shape, dilate: Shape, rounding: str) -> Geometry:
     rank = len(in_size)
-    stride, pad, dilate = stride or (1,) * rank, pad or (0,) * rank, dilate or (1,) * rank
+    stride, pad, dilate = stride or (1,) * rank, pad if any(pad) else (0,) * rank, dilate or (1,) * rank
     for name, sizes, least in (("kernel", kernel, 1), ("stride", stride, 1), ("pad", pad, 0), ("dilate", dilate, 1)):
         require(
             len(sizes) == rank and least <= min(sizes) and max(sizes) < _MOST_POSITIONS,

@@ -127,7 +127,8 @@ def correlation(
         scores = tap_dots(second.reshape(1, batch * height * width, channels), rows, places)
     else:
         displaced = p.gather(second.as_matrix(3), places.flatten(), axis=0).reshape(*places.shape, channels)
-        scores = p.reduce("sum", f.abs(displaced - rows.move_axis(0, 1)), (2,))
+        difference = rows.move_axis(0, 1) - displaced
+        scores = p.reduce("sum", f.maximum(difference, -difference), (2,))  # at a tie, MXNet's slope is 1
     totals = p.sum_pool(scores.reshape(batch, *size, side * side), geometry=geometry)
     return (totals / (kernel_size**2 * channels)).astype(dtype).move_axis(-1, 1)
 

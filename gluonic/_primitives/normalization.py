@@ -1,4 +1,4 @@
-"""Softmax and batch normalization, over the last axis, with their fused gradients."""
+"""Softmax, batch and layer normalization, over the last axis, with their fused gradients."""
 
 from typing import Any
 
@@ -124,3 +124,31 @@ def _batch_norm_gradient(
     dgamma = reduce("sum", grad * normalized, _batch_axes(x)).flatten()
     count = x.size // max(gamma.size, 1)
     return [(grad - (dbeta + normalized * dgamma) / count) * (gamma * inverse_std), dgamma, dbeta]
+
+
+def standardized(x: Value, axes: Shape, eps: float) -> tuple[Value, Value, Value]:
+    """Return `x` with mean 0 and variance 1 over the axes, and the mean and standard deviation that it had."""
+    center = mean(x, axes)
+    variance = mean(f.square(x - center), axes) + eps
+    return (x - center) * f.rsqrt(variance), center, f.sqrt(variance)
+
+
+@Primitive
+def layer_norm(x: Value, gamma: Value, beta: Value, *, eps: float) -> Type:
+    return x.shape, common_dtype(x, gamma, beta, among=WIDE_FLOATS)
+
+
+@Primitive
+def layer_norm_gradient(grad: Value, x: Value, gamma: Value, *, eps: float) -> list[Type]:
+    return [x.type, gamma.type, gamma.type]
+
+
+layer_norm.decomposition(lambda x, gamma, beta, eps: standardized(x, (-1,), eps)[0] * gamma + beta)
+layer_norm.vjp(lambda grad, out, x, gamma, beta, eps: layer_norm_gradient(grad, x, gamma, eps=eps))
+
+
+@layer_norm_gradient.decomposition
+def _layer_norm_gradient(grad: Value, x: Value, gamma: Value, *, eps: float) -> list[Value]:
+    (normalized, _, std), scaled = standardized(x, (-1,), eps), grad * gamma
+    dx = (scaled - mean(scaled, (-1,)) - normalized * mean(scaled * normalized, (-1,))) / std
+    return [dx, *(reduce("sum", terms, _batch_axes(x)).flatten() for terms in (grad * normalized, grad))]

@@ -42,7 +42,7 @@ record("_contrib_quadratic", lambda x, a, b, c: a * x**2 + b * x + c, [Case((2, 
 ODD = ints(1, np.nan, np.inf)
 record(
     "_contrib_allclose",
-    lambda x, y, equal_nan=True, **margins: np.array([np.allclose(x, y, equal_nan=equal_nan, **margins)]),
+    lambda x, y, equal_nan=True, **margins: np.allclose(x, y, equal_nan=equal_nan, **margins),
     [
         Case((2, 3), (2, 3)),
         Case((2, 3), (2, 3), atol=4),

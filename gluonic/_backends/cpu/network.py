@@ -8,8 +8,9 @@ from gluonic import _primitives as p
 from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
-from gluonic._ext.kernels import convolution, gemm, normalization, optimizer, pooling, recurrence, softmax
+from gluonic._ext.kernels import convolution, gemm, layer_norm, normalization, optimizer, pooling, recurrence, softmax
 from gluonic._primitives import Geometry, Node
+from gluonic._primitives import normalization as norms
 from gluonic._primitives.recurrence import recur, recur_back
 
 
@@ -95,6 +96,12 @@ def _batch_norm(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
         x.dtype, *sizes, node.attrs["eps"], relu=node.attrs.get("relu", False), pool=pool and pool.kernel
     )
     return schedule.run(node, launch, inputs)
+
+
+@lowers(norms.layer_norm, norms.layer_norm_gradient)
+def _layer_norm(schedule: Schedule, node: Node, x: View, *others: View) -> list[View]:
+    launch = getattr(layer_norm, node.primitive.name)(x.dtype, math.prod(x.shape[:-1]), x.shape[-1], **node.attrs)
+    return schedule.run(node, launch, [x, *others])
 
 
 @lowers(recur, recur_back)
