@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping
+
+from gluonic._base.scopes import ScopeStack
 
 
 class AttrScope:
@@ -31,12 +32,7 @@ class AttrScope:
         _scopes.stack.pop()
 
 
-class _Scopes(threading.local):
-    def __init__(self) -> None:
-        self.stack = [AttrScope()]
-
-
-_scopes = _Scopes()
+_scopes = ScopeStack(AttrScope)
 
 
 def current() -> AttrScope:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 from collections import Counter
+
+from gluonic._base.scopes import ScopeStack
 
 
 class NameManager:
@@ -41,12 +42,7 @@ class Prefix(NameManager):
         return self._prefix + super().get(name, hint)
 
 
-class _Scopes(threading.local):
-    def __init__(self) -> None:
-        self.stack = [NameManager()]
-
-
-_scopes = _Scopes()
+_scopes = ScopeStack(NameManager)
 
 
 def current() -> NameManager:

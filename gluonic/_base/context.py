@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import operator
-import threading
 from collections.abc import Callable
 from typing import ClassVar
 
 from gluonic._base.errors import MXNetError
+from gluonic._base.scopes import ScopeStack
 
 cache_emptiers: list[Callable[[], None]] = []  # an engine adds its own when it is loaded
 
@@ -66,12 +66,7 @@ class Context:
         _scopes.stack.pop()
 
 
-class _Scopes(threading.local):
-    def __init__(self) -> None:
-        self.stack = [Context("cpu")]
-
-
-_scopes = _Scopes()
+_scopes = ScopeStack(lambda: Context("cpu"))
 
 
 def _restore(device_type: str, device_id: int) -> Context:
