@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from gluonic._base.scopes import ScopeStack
+from gluonic._base.scopes import HasScopes, ScopeStack
 
 
-class AttrScope:
+class AttrScope(metaclass=HasScopes):
     """`with AttrScope(group="a"):` adds those attributes to new symbols. Scopes nest, and belong to their thread."""
+
+    current: ClassVar[Any]
 
     def __init__(self, **kwargs: str) -> None:
         if not all(isinstance(value, str) for value in kwargs.values()):
@@ -19,10 +22,6 @@ class AttrScope:
         """Return the scope's attributes, overridden by a symbol's own."""
         return {**self._attr, **(attr or {})}
 
-    @staticmethod
-    def current() -> AttrScope:
-        return current()
-
     def __enter__(self) -> AttrScope:
         self._attr = current().get(self._attr)
         _scopes.stack.append(self)
@@ -32,7 +31,7 @@ class AttrScope:
         _scopes.stack.pop()
 
 
-_scopes = ScopeStack(AttrScope)
+_scopes = AttrScope.current = ScopeStack(AttrScope)
 
 
 def current() -> AttrScope:

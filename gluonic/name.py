@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import Any, ClassVar
 
-from gluonic._base.scopes import ScopeStack
+from gluonic._base.scopes import HasScopes, ScopeStack
 
 
-class NameManager:
+class NameManager(metaclass=HasScopes):
     """Names what has no name after its kind and a count: `relu0`, `relu1`. `with manager:` starts afresh."""
+
+    current: ClassVar[Any]
 
     def __init__(self) -> None:
         self._counter: Counter[str] = Counter()
@@ -18,10 +21,6 @@ class NameManager:
             return name
         self._counter[hint] += 1
         return f"{hint}{self._counter[hint] - 1}"
-
-    @staticmethod
-    def current() -> NameManager:
-        return current()
 
     def __enter__(self) -> NameManager:
         _scopes.stack.append(self)
@@ -42,7 +41,7 @@ class Prefix(NameManager):
         return self._prefix + super().get(name, hint)
 
 
-_scopes = ScopeStack(NameManager)
+_scopes = NameManager.current = ScopeStack(NameManager)
 
 
 def current() -> NameManager:

@@ -48,7 +48,7 @@ def test_operators_look_like_functions():
     assert "FullyConnected" in vars(mx.nd)
     assert list(inspect.signature(mx.nd.clip).parameters) == ["data", "a_min", "a_max", "out", "name"]
     text = pydoc.render_doc(mx.sym.FullyConnected, renderer=pydoc.plaintext)
-    assert "FullyConnected(data=None, weight=None, bias=None, num_hidden=None" in text
+    assert "FullyConnected(data=None,weight=None,bias=None,num_hidden=None" in "".join(text.split())
     assert "affine map" in text
 
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from gluonic._base.errors import MXNetError
-from gluonic._base.scopes import ScopeStack
+from gluonic._base.scopes import HasScopes, ScopeStack
 
 cache_emptiers: list[Callable[[], None]] = []  # an engine adds its own when it is loaded
 
 
-class Context:
+class Context(metaclass=HasScopes):
     """A device that holds arrays. `with context:` makes it the default in this thread."""
 
     __module__ = "mxnet.context"  # libraries write this path into their model files
 
+    default_ctx: ClassVar[Any]
     devtype2str: ClassVar[dict[int, str]] = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
     devstr2type: ClassVar[dict[str, int]] = {name: code for code, name in devtype2str.items()}
 
@@ -31,10 +32,6 @@ class Context:
     @property
     def device_type(self) -> str:
         return self.devtype2str[self.device_typeid]
-
-    @property
-    def default_ctx(self) -> Context:
-        return current_context()
 
     def empty_cache(self) -> None:
         """Return the memory that the device's pool holds for reuse to the system."""
@@ -66,7 +63,7 @@ class Context:
         _scopes.stack.pop()
 
 
-_scopes = ScopeStack(lambda: Context("cpu"))
+_scopes = Context.default_ctx = ScopeStack(lambda: Context("cpu"))
 
 
 def _restore(device_type: str, device_id: int) -> Context:

@@ -52,5 +52,5 @@ def _entries(gradient: Any, words: bytes, inputs: list[Entry]) -> list[Entry]:
         return numbers.reshape(argument.shape).tolist()
 
     operands, attrs = function.operator.bind([*map(restored, args)], {k: restored(v) for k, v in kwargs.items()})
-    attrs = function.operator.without_absent_bias(operands, attrs)
+    attrs = function.operator.implied_by(operands, attrs)
     return nodes.compose(function.operator, operands, attrs, nodes.node_name(None, function.__name__), {}).entries

@@ -39,7 +39,7 @@ def name_new_block(hint: str, prefix: str | None, shared: Mapping[str, Parameter
     """Return a new block's whole prefix, and the dict in which it will make its parameters."""
     parent = _scope.block
     if parent is None:
-        own = f"{NameManager.current().get(None, hint)}_" if prefix is None else prefix
+        own = f"{NameManager.current.get(None, hint)}_" if prefix is None else prefix
         whole, params = own, ParameterDict(own)
     else:
         own = f"{hint}{_next_number(parent, hint)}_" if prefix is None else prefix

@@ -94,6 +94,24 @@ def test_attribute_scopes_nest():
     assert sym.var("later").list_attr() == {}
 
 
+def test_the_current_scopes_can_be_read_and_replaced():
+    with mx.name.NameManager(), mx.AttrScope(), mx.cpu():
+        mx.name.NameManager.current, mx.AttrScope.current = mx.name.Prefix("my_"), mx.AttrScope(mood="calm")
+        mx.Context.default_ctx = mx.cpu(2)
+        assert (sym.exp(a).name, sym.exp(a).attr("mood"), nd.ones(1).context) == ("my_exp0", "calm", mx.cpu(2))
+    assert mx.Context.default_ctx == mx.cpu(0)
+
+
+def test_a_made_array_takes_its_unknown_sizes_from_its_users():
+    net = a + sym.ones((0, 2)) + sym.transpose(sym.full((-1, -1), 3))
+    assert net.eval(a=nd.zeros((1, 2)))[0].tolist() == [[4, 4]]
+    assert (sym.arange(1, step=2, infer_range=True) * a).eval(a=nd.ones(3))[0].tolist() == [1, 3, 5]
+    assert sym.zeros((0, 2)).eval()[0].shape == (0, 2)
+    block = mx.gluon.nn.HybridLambda(lambda F, x: x + F.ones((0, 2)))
+    block.hybridize()
+    assert [block(nd.ones((rows, 2))).sum().item() for rows in (1, 3)] == [4, 12]
+
+
 def test_summary_and_picture(capsys):
     net = sym.relu(sym.FullyConnected(sym.var("<b>\\n"), num_hidden=4, name="fc"))
     mx.viz.print_summary(net, {"<b>\\n": (1, 3)})
