@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import operators
 import torch
 import torch._dynamo  # the first optimizer would import it, and its size is no part of training
 import torch._inductor.config
-import operators
 import workloads as spec
 from torch import nn
 from torch.nn import functional

@@ -12,7 +12,7 @@ from gluonic._graph import nodes
 from gluonic._graph.deduction import deduce, infer_dtypes
 from gluonic._graph.inference import UNKNOWN, Inference, as_partial, declared_type
 from gluonic._graph.nodes import Entry, Node
-from gluonic._graph.open_sources import open_shapes
+from gluonic._graph.open_sources import declare_open_shapes
 from gluonic._graph.tracing import Outputs
 from gluonic._primitives import Shape
 
@@ -28,8 +28,7 @@ def infer(entries: Sequence[Entry], shapes: Mapping[Node, Shape | None], types: 
         shape = shapes.get(variable)
         dtype = types.get(variable) or found[Entry(variable, 0)]
         inference.declare(variable, declared_type(variable)[0] if shape is None else shape, dtype)
-    for constant, shape in open_shapes(nodes.depth_first(entries)).items():
-        inference.declare(constant, shape, constant.parsed["dtype"] or dtypes.float32)
+    declare_open_shapes(inference, nodes.depth_first(entries))
     deduce(inference, entries)
     return inference
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gluonic._base import dtypes
 from gluonic._ext.modes import is_np_shape
 from gluonic._graph.inference import UNKNOWN, Inference, as_partial
 from gluonic._graph.nodes import Entry, Node, as_made, copied
@@ -18,6 +19,11 @@ def open_shapes(nodes: Sequence[Node]) -> dict[Node, Shape]:
         elif name in ("_zeros", "_ones", "_full"):
             found[node] = as_partial(node.parsed["shape"], zero_is_unknown=not is_np_shape()) or ()
     return {node: shape for node, shape in found.items() if UNKNOWN in shape}
+
+
+def declare_open_shapes(inference: Inference, nodes: Sequence[Node]) -> None:
+    for constant, shape in open_shapes(nodes).items():
+        inference.declare(constant, shape, constant.parsed["dtype"] or dtypes.float32)
 
 
 def _with_shape(node: Node, shape: Shape) -> Node:

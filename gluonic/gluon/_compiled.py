@@ -16,6 +16,7 @@ from gluonic._graph import nodes, tracing
 from gluonic._graph.cached import graph_function
 from gluonic._graph.deduction import deduce
 from gluonic._graph.nodes import Entry
+from gluonic._graph.open_sources import closed
 from gluonic._graph.tracing import Trace
 from gluonic.gluon.parameter import Parameter
 from gluonic.ndarray.ndarray import NDArray
@@ -92,7 +93,9 @@ class TracedGraph:
 
     def __init__(self, trace: Trace, inputs: list[Entry], outputs: Any, name: str) -> None:
         self.inputs = [entry.node for entry in inputs]
-        self.outputs = [array._entry for array in arrays_in(outputs)]
+        traced = [array._entry for array in arrays_in(outputs)]
+        self.outputs = closed(traced, trace.inference)
+        trace.depends_on_shapes |= self.outputs is not traced
         used = nodes.variables(self.outputs)
         self.parameters = {variable: trace.parameters[variable] for variable in used if variable in trace.parameters}
         self.constants = {variable: trace.constants[variable] for variable in used if variable in trace.constants}

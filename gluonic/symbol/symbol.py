@@ -16,6 +16,7 @@ from gluonic._ext.dispatch import array_class
 from gluonic._graph import json_format, nodes
 from gluonic._graph.inferring import Inferring
 from gluonic._graph.nodes import Entry, Node
+from gluonic._graph.open_sources import declare_open_shapes
 from gluonic._graph.tracing import entries_of, entry_of, is_np
 from gluonic._operators import binary
 from gluonic._operators.attributes import as_text
@@ -55,6 +56,8 @@ class SymbolFunction(Described):
             attrs = dict(operator.implied_by(inputs, attrs))
         name = nodes.node_name(name, hint or self.__name__)
         node = nodes.compose(operator, entries_of(inputs, self.__name__), attrs, name, notes)
+        if trace := modes.current_trace():
+            declare_open_shapes(trace.inference, [node])
         return (_Symbol if self.family.is_np or any(map(is_np, inputs)) else Symbol)(node.entries)
 
 
