@@ -12,13 +12,12 @@ from gluonic._base import dtypes
 from gluonic._base.context import Context, require_usable
 from gluonic._base.errors import MXNetError
 from gluonic._ext.modes import api_level
+from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph.cached import graph_function, listed
 from gluonic._graph.inferring import infer, partial_shape
-from gluonic._graph.nodes import Entry, Node
+from gluonic._graph.nodes import Entry, Node, as_made
 from gluonic._graph.open_sources import closed
 from gluonic.ndarray.ndarray import NDArray
-
-STORAGE_TYPES = ("default", "row_sparse", "csr")  # in the order of their codes
 
 
 class Executor:
@@ -210,6 +209,15 @@ def _requests(arguments: Sequence[Node], grad_req: Any) -> list[str]:
     return requests
 
 
+def _has_row_sparse_gradient(node: Node) -> bool:
+    """Whether a node's second input is a table, of which it reads only some rows."""
+    name, attrs = node.operator and node.operator.name, node.parsed
+    if name == "dot":
+        is_csr = node.inputs[0].node.notes.get("__storage_type__") == str(STORAGE_TYPES.index("csr"))
+        return is_csr and not (attrs["transpose_a"] or attrs["transpose_b"])
+    return name == "_contrib_SparseEmbedding" or (name == "Embedding" and attrs["sparse_grad"])
+
+
 def allocated(
     sym: Any,
     ctx: Context | None,
@@ -228,6 +236,12 @@ def allocated(
     )
     arguments, states = sym._arguments_and_states()
     made: dict[tuple[str, bool], NDArray] = {}
+    densely_used = {entry.node for entry in sym._entries} | {
+        entry.node
+        for node in as_made(sym._entries)
+        for position, entry in enumerate(node.inputs)
+        if not (position == 1 and _has_row_sparse_gradient(node))
+    }
 
     def zeros(variable: Node, is_grad: bool = False) -> NDArray:
         value = found.known(Entry(variable, 0))
@@ -235,8 +249,10 @@ def allocated(
             raise MXNetError(f"simple_bind cannot deduce the shape of {variable.name!r} from {dict(shapes)}: give it.")
         if (variable.name, is_grad) not in made:
             stype = stypes.get(variable.name) or STORAGE_TYPES[max(0, int(variable.notes.get("__storage_type__", 0)))]
+            if is_grad:
+                stype = "default" if variable in densely_used else "row_sparse"
             array = nd.zeros(value.shape, ctx, value.dtype, stype)
-            made[variable.name, is_grad] = array.as_np_ndarray() if sym._is_np else array
+            made[variable.name, is_grad] = array.as_np_ndarray() if sym._is_np and stype == "default" else array
         return made[variable.name, is_grad]
 
     if shared is not None:

@@ -277,7 +277,7 @@ def idle_address(Array array not None):
 
 
 def placeholder(type kind, entry):
-    kind = array_class(kind)
+    kind = array_class(getattr(kind, "_traced_as", kind))  # a graph's entries have no storage type
     cdef Array array = instantiate(<PyTypeObject*>kind, <PyObject*>no_arguments)
     array._entry = entry
     return array

@@ -1,3 +1,4 @@
+from gluonic._ext.array cimport Array
 from gluonic._ext.executable cimport Executable
 from gluonic._ext.modes cimport Modes
 
@@ -17,3 +18,7 @@ cdef class Dispatcher:
 
 cdef bint is_np(object array) except -1
 cdef type class_of(bint np_flavour)
+
+
+cdef inline bint is_sparse(Array array) except -1:
+    return array.cell is None and array._entry is None and array.stype != "default"

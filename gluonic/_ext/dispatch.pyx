@@ -143,12 +143,23 @@ cdef inline bint is_identical(tuple a, tuple b) noexcept:
     return True
 
 
+cdef bint has_sparse(object out) except -1:
+    if isinstance(out, Array):
+        return is_sparse(<Array>out)
+    if isinstance(out, (list, tuple)):
+        for array in out:
+            if isinstance(array, Array) and is_sparse(<Array>array):
+                return True
+    return False
+
+
 cdef class Dispatcher:
     """A callable on arrays that compiles once for each signature.
 
-    A subclass has a `__name__`, and three methods. `_scalar_arguments()` gives the positions and the keywords that take
+    A subclass has a `__name__`, and four methods. `_scalar_arguments()` gives the positions and the keywords that take
     run-time scalars. `_compile(args, kwargs)` gets a Spec, Tracked or ScalarSlot in place of each array and scalar, so
     a plan cannot depend on anything outside its key. `_trace(trace, args, kwargs)` adds the call to a graph instead.
+    `_call_sparse(args, kwargs, out)` takes a call with a sparse array, and one for which `_compile` returns None.
     """
 
     def __init__(self, bint gives_np=False):
@@ -176,12 +187,16 @@ cdef class Dispatcher:
 
         cdef list inputs = [], scalars = []
         cdef tuple signature = self.signature_of(args, kwargs, modes, inputs, scalars)
+        if signature is None or (out is not None and has_sparse(out)):
+            return self._call_sparse(args, {**(kwargs or {}), "ctx": context}, out)
         cdef list operands = stored(inputs)  # before any Python runs, as another thread may move a cell
         if context is None and operands:
             context = (<Array>operands[0]).cell.context
         else:
             context = require_usable(context)
         cdef Executable executable = self.executable_for(signature)
+        if executable is None:
+            return self._call_sparse(args, {**(kwargs or {}), "ctx": context}, out)
 
         cdef bint np_flavour = self.gives_np
         for value in inputs:
@@ -196,7 +211,10 @@ cdef class Dispatcher:
         return results[0] if len(results) == 1 else results
 
     cdef tuple signature_of(self, tuple args, dict kwargs, Modes* modes, list inputs, list scalars):
-        """Return the call's key: flags, the count of positions, their items, then each keyword and its item."""
+        """Return the call's key: flags, the count of positions, their items, then each keyword and its item.
+
+        A call with a sparse input has none.
+        """
         cdef tuple signature = PyTuple_New(2 + len(args) + (2 * len(kwargs) if kwargs else 0))
         cdef int position
         put(signature, 0, plan_flags(modes))
@@ -204,6 +222,8 @@ cdef class Dispatcher:
         for position in range(len(args)):
             value = args[position]
             if isinstance(value, Array):
+                if is_sparse(<Array>value):
+                    return None
                 item = array_key(<Array>value, inputs, modes.recording)
             else:
                 item = scalar_slot(value, scalars) if position in self.positional_scalars else hashable(value)
@@ -212,6 +232,8 @@ cdef class Dispatcher:
         if kwargs:
             for keyword, value in kwargs.items():
                 if isinstance(value, Array):
+                    if is_sparse(<Array>value):
+                        return None
                     item = array_key(<Array>value, inputs, modes.recording)
                 else:
                     item = scalar_slot(value, scalars) if keyword in self.keyword_scalars else hashable(value)
@@ -235,6 +257,8 @@ cdef class Dispatcher:
         if executable is None:
             arguments = signature[2:end], dict(zip(signature[end::2], signature[end + 1::2]))
             executable = self._compile(*arguments)
+            if executable is None:
+                return None
             if executable.gradient is not None:
                 executable.gradient.call = self, *arguments  # from which `get_symbol` rebuilds the graph
             if len(self.executables) >= EXECUTABLES_KEPT:

@@ -1,6 +1,7 @@
 """The tape's reverse sweep. Each recorded call has one plan for all its gradients, so the sweep only routes arrays."""
 
 from gluonic._ext.array cimport Array, Node, alias, is_tracked, new_node, storage
+from gluonic._ext.dispatch cimport is_sparse
 from gluonic._ext.executable cimport Executable, assign, execute, invoke
 
 from gluonic._base.errors import MXNetError
@@ -65,8 +66,13 @@ def record_call(list inputs, list outputs, function):
         output.node, output.output_index = node, index
 
 
+cdef inline Array dense(Array array):
+    return array.tostype("default") if array is not None and is_sparse(array) else array
+
+
 cdef list through_plan(Node node, list incoming, list destinations, bint create_graph):
     cdef Gradient gradient = <Gradient>node.gradient
+    incoming = [dense(array) for array in incoming]
     cdef list given = [array for array in incoming if array is not None]
     cdef list operands = [storage(array) for array in given]
     keys = tuple([None if array is None else storage(array).spec for array in incoming])
@@ -134,7 +140,18 @@ cdef Array direct_target(Node parent, dict uses):
     """Return the buffer that a plan may write this node's only gradient straight to, if any."""
     if parent is None or type(parent.gradient) is not Variable or uses[parent] != 1 or parent.parents:
         return None
-    return None if (<Variable>parent.gradient).accumulates else (<Variable>parent.gradient).grad
+    cdef Variable variable = <Variable>parent.gradient
+    return None if variable.accumulates or variable.grad is None or is_sparse(variable.grad) else variable.grad
+
+
+cdef int overwrite(Array grad, Array gradient) except -1:
+    if is_sparse(grad):
+        gradient.detach().copyto(grad.detach())
+    else:
+        gradient = dense(gradient)
+        if storage(gradient) is not storage(grad):
+            assign(grad, gradient)
+    return 0
 
 
 cdef int deliver(Variable variable, Array gradient, bint create_graph) except -1:
@@ -142,12 +159,11 @@ cdef int deliver(Variable variable, Array gradient, bint create_graph) except -1
     variable.is_fresh = True
     if gradient is None:
         if not variable.accumulates:
-            assign(grad, grad.zeros_like())
+            overwrite(grad, grad.zeros_like())
         return 0
     if variable.accumulates:
         gradient = grad + gradient
-    if storage(gradient) is not storage(grad):
-        assign(grad, gradient)
+    overwrite(grad, gradient)
     if create_graph:
         grad.node, grad.output_index = gradient.node, gradient.output_index
     return 0

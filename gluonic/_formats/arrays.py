@@ -6,7 +6,7 @@ None stands for MXNet's null array, which has no shape and no data.
 import io
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import IO, TypeAlias, TypeVar
+from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath, atomic_write
 from gluonic._formats import binary, npy
 from gluonic._formats.reader import DAMAGED, FormatError, HostArray, Reader
+from gluonic._formats.sparse import HostSparse, Stored
 
-Contents: TypeAlias = list[HostArray | None] | dict[str, HostArray | None]
+Contents: TypeAlias = list[Stored | None] | dict[str, Stored | None]
 Bytes: TypeAlias = bytes | bytearray | memoryview
 _Result = TypeVar("_Result")
 
@@ -31,7 +32,7 @@ _LOOKALIKES = (
 
 
 def save(
-    path: FilePath, arrays: Sequence[HostArray | None] | Mapping[str, HostArray | None], *, np_shape: bool = False
+    path: FilePath, arrays: Sequence[Stored | None] | Mapping[str, Stored | None], *, np_shape: bool = False
 ) -> None:
     """Write MXNet's binary format. MXNet reads it back only under the same setting of `np_shape`."""
     names = _checked_names(arrays) if isinstance(arrays, Mapping) else []
@@ -41,7 +42,7 @@ def save(
         binary.write_file(file, records, names, np_shape)
 
 
-def save_npz(path: FilePath, arrays: Mapping[str, HostArray]) -> None:
+def save_npz(path: FilePath, arrays: Mapping[str, Stored]) -> None:
     """Write an uncompressed npz archive, under exactly the name given."""
     members = {name: _storable(arrays[name]) for name in _checked_names(arrays)}
     for name in members:
@@ -53,6 +54,8 @@ def save_npz(path: FilePath, arrays: Mapping[str, HostArray]) -> None:
 
 def save_npy(path: FilePath, array: HostArray) -> None:
     """Write one array as an npy file, under exactly the name given."""
+    if isinstance(array, HostSparse):
+        raise MXNetError(f"Cannot save a sparse array as the npy file '{os.fspath(path)}': give it a name, for an npz.")
     with atomic_write(path) as file:
         npy.write_npy(file, _storable(array))
 
@@ -72,14 +75,14 @@ def loads(buffer: Bytes) -> Contents:
     return _read(_read_any_format, io.BytesIO(buffer), "the buffer")
 
 
-def encode_record(array: HostArray | None) -> bytes:
+def encode_record(array: Stored | None) -> bytes:
     """Return one array as MXNet puts it in a pickle."""
     stream = io.BytesIO()
     binary.write_record(stream, None if array is None else _storable(array), np_shape=False)
     return stream.getvalue()
 
 
-def decode_record(buffer: Bytes) -> HostArray | None:
+def decode_record(buffer: Bytes) -> Stored | None:
     """Undo `encode_record`."""
     return _read(
         lambda stream, length: binary.read_record(Reader(stream, length), "its record"),
@@ -114,7 +117,9 @@ def _read_any_format(stream: IO[bytes], length: int) -> Contents:
     raise FormatError(f"it starts with {start[:8]!r}, unlike any array file. Pass a .params, .npz or .npy file.")
 
 
-def _storable(array: HostArray) -> HostArray:
+def _storable(array: Any) -> Any:
+    if isinstance(array, HostSparse):
+        return array
     array = np.asarray(array)
     return npy.as_native(array, dtypes.as_dtype(array.dtype))
 

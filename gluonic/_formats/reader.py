@@ -12,7 +12,6 @@ HostArray: TypeAlias = np.ndarray[Any, Any]
 
 MAX_RANK = 32  # NumPy 1's limit
 DAMAGED = "The file is cut short or damaged: copy, download or save it again."
-SPARSE = "it holds a sparse array, which gluonic cannot read yet. In MXNet, save `array.tostype('default')` instead."
 _CHUNK_BYTES = 1 << 24
 
 

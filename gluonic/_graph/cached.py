@@ -1,5 +1,6 @@
 """A graph as a callable on arrays. It compiles and replays exactly as a single operator does."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -40,6 +41,13 @@ class GraphFunction(Dispatcher):
         with compilation:
             result = self._evaluate(inputs)
         return compilation.finish(result)
+
+    @functools.cached_property
+    def _node_by_node(self) -> "Interpreter":
+        return Interpreter(self.inputs, self.nodes, self.outputs, self.__name__, lambda node, inputs, outputs: None)
+
+    def _call_sparse(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
+        return self._node_by_node(*args)
 
     def _evaluate(self, inputs: list[Value]) -> Result:
         given = dict(zip(self.inputs, inputs, strict=True))

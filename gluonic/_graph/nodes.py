@@ -70,7 +70,9 @@ class Node:
 
     @property
     def is_eager(self) -> bool:
-        return self.operator is not None and self.operator.eager is not None
+        if self.operator is None:
+            return False
+        return bool(self.operator.eager or (self.operator.is_sparse and self.operator.is_sparse(self.parsed)))
 
     def in_positions(self, operands: Sequence[Any]) -> list[Any]:
         """Return the operator's arguments: the operands, with None for each absent input."""

@@ -28,6 +28,7 @@ from gluonic._operators import (
     selection,
     sequences,
     shapes,
+    sparse,
     spatial,
     subscripts,
     unary,
@@ -35,3 +36,5 @@ from gluonic._operators import (
     updates,
     warping,
 )
+
+sparse.share_operators()

@@ -17,6 +17,9 @@ from gluonic._ext.modes import current_trace
 from gluonic._operators import attributes
 from gluonic._operators.registry import PUBLIC, Operator, find, labelled
 
+# Takes (function, args, kwargs, out) for a call that involves sparse storage. `ndarray.sparse` adds it.
+sparse_handlers: list[Callable[..., Any]] = []
+
 
 class Described:
     """Makes a bound operator look like a function to `help`, `inspect` and `pickle`, and lets it serve as a method."""
@@ -62,13 +65,20 @@ class ArrayFunction(Described, Dispatcher):
         positions = (index for index, name in enumerate(self.operator.positional_names) if name in names)
         return tuple(positions), frozenset(names)
 
-    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable | None:
         compilation = Compilation()
         values = [compilation.stand_in(argument) for argument in args]
         named = {name: compilation.stand_in(argument) for name, argument in kwargs.items()}
+        if self.operator.is_sparse:
+            given = self.operator.bind(values, named)[1]
+            if self.operator.is_sparse(self.operator.parse(given, self.__name__)):
+                return None
         with compilation:
             result = self.operator.apply(*self.operator.bind(values, named), label=self.__name__)
         return compilation.finish(result)
+
+    def _call_sparse(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
+        return sparse_handlers[0](self, args, kwargs, out)
 
     def _trace(self, trace: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return trace.call(self, args, kwargs)

@@ -66,10 +66,6 @@ def arange(
     return (turns * math.trunc(step) + math.trunc(start)).astype(dtype)
 
 
-def _dense_only(stype: str | None) -> None:
-    require(stype in (None, "default"), f"Storage type {stype!r} is not available: arrays are dense.")
-
-
 @operator("_linspace", "_npi_linspace")
 def linspace(*, start: float, stop: float, num: int, endpoint: bool = True, dtype: DType | None = None) -> Value:
     """Return `num` evenly spaced values from `start` to `stop`, which without `endpoint` is left out."""
@@ -126,7 +122,8 @@ def reset_arrays(family: Family, *data: Any, num_arrays: int | None = None) -> l
 @front_end("nd.zeros")
 def nd_zeros(family: Family, shape: Any, ctx: Any = None, dtype: Any = None, stype: Any = None, **options: Any) -> Any:
     """Return an array of zeros, float32 by default."""
-    _dense_only(stype)
+    if stype not in (None, "default"):
+        return family["cast_storage"](family["_zeros"](shape=shape, ctx=ctx, dtype=dtype), stype=stype, **options)
     return family["_zeros"](shape=shape, ctx=ctx, dtype=dtype, **options)
 
 

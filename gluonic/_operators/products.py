@@ -8,6 +8,7 @@ from gluonic._base import dtypes
 from gluonic._operators.attributes import Count
 from gluonic._operators.helpers import as_nd_result, product, promoted, require, require_count
 from gluonic._operators.registry import Attributes, operator
+from gluonic._operators.sparse import Storage
 from gluonic._primitives import Value
 
 Dense = Literal["default"] | None
@@ -50,9 +51,14 @@ def _contract(a: Value, a_axis: int, b: Value, b_axis: int) -> Value:
     return product(a.as_matrix(-1), b.as_matrix(1)).reshape(*a.shape[:-1], *b.shape[1:])
 
 
-@operator("dot")
+@operator("dot", is_sparse=lambda attrs: attrs["forward_stype"] not in (None, "default"))
 def dot(
-    lhs: Value, rhs: Value, *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Dense = None
+    lhs: Value,
+    rhs: Value,
+    *,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    forward_stype: Storage | None = None,
 ) -> Value:
     """Contract the last axis of `lhs` with the first of `rhs`. Each `transpose_` flag picks the opposite end."""
     return as_nd_result(_contract(lhs, 0 if transpose_a else -1, rhs, -1 if transpose_b else 0))

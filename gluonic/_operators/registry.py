@@ -28,6 +28,7 @@ _NAMESPACES = {  # by the first prefix that a name has
     "_contrib_": ["nd.contrib"],
     "_linalg_": ["nd.linalg"],
     "_image_": ["nd.image"],
+    "_sparse_": ["nd.sparse", "nd._internal"],
     "_random_": ["nd.random", "nd._internal"],
     "_": ["nd._internal"],
     "": ["nd"],
@@ -58,7 +59,9 @@ class Operator:
         input_attrs: Mapping[str, Mapping[str, str]] | None = None,
         eager: Callable[..., Any] | None = None,
         state_positions: Callable[[Attributes], Sequence[int]] = lambda attrs: (),
+        is_sparse: Callable[[Attributes], bool] | None = None,
     ) -> None:
+        self.is_sparse = is_sparse  # whether the attributes ask for a sparse result or gradient
         self.body, self.names, self.name, self.eager = body, names, names[0], eager
         self.state_positions = state_positions  # the auxiliary states among variadic inputs
         self.omits, self.outputs, self.state, self.input_attrs = omits, outputs, state, input_attrs or {}

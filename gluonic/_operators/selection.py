@@ -93,7 +93,7 @@ def take(a: Value, indices: Value, *, axis: int = 0, mode: Literal["clip", "wrap
     return taken.reshape(*p.with_size(a.shape, axis, *indices.shape))
 
 
-@operator("Embedding", "_npx_embedding")
+@operator("Embedding", "_npx_embedding", is_sparse=lambda attrs: attrs["sparse_grad"])
 def embedding(
     data: Value,
     weight: Value,
@@ -103,8 +103,10 @@ def embedding(
     dtype: DType | None = None,
     sparse_grad: bool = False,
 ) -> Value:
-    """Look up a row of `weight` for each index. Indices out of range are clipped."""
-    require(not sparse_grad, "sparse gradients are not available: pass sparse_grad=False.")
+    """Look up a row of `weight` for each index. Indices out of range are clipped.
+
+    With `sparse_grad`, the gradient is row-sparse: it has only the rows that were looked up.
+    """
     weight.expect_shape((input_dim, output_dim), "weight", "those are input_dim and output_dim.")
     return take(weight, data)  # `dtype` tells a symbol the weight's, which here is known
 

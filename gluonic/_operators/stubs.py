@@ -11,6 +11,7 @@ from gluonic._operators.registry import PUBLIC
 _MODULES = {
     "nd": ("ndarray/op", "symbol/op"),
     "nd.random": ("ndarray/random", "symbol/random"),
+    "nd.sparse": ("ndarray/sparse/op", "symbol/sparse"),
     "nd._internal": ("ndarray/_internal", "symbol/_internal"),
     "nd.contrib": ("ndarray/contrib", "symbol/contrib"),
     "nd.linalg": ("ndarray/linalg", "symbol/linalg"),

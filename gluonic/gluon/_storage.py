@@ -16,7 +16,7 @@ from gluonic.util import api_level, is_np_shape
 
 def save_arrays(path: FilePath, arrays: Mapping[str, NDArray]) -> None:
     """Write named arrays in the format of the API level: MXNet's binary, or 2.0's npz."""
-    host = {name: array.asnumpy() for name, array in arrays.items()}
+    host = {name: array._to_host() for name, array in arrays.items()}
     if api_level() == 2:
         array_files.save_npz(path, host)
     else:

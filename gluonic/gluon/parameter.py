@@ -18,6 +18,7 @@ from gluonic._base.context import Context, current_context, one_device, require_
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError
 from gluonic._ext.modes import current_trace
+from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import tracing
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.symbol.symbol import Symbol
@@ -66,8 +67,10 @@ class Parameter:
         stype: str = "default",
         grad_stype: str = "default",
     ) -> None:
-        if (stype, grad_stype) != ("default", "default"):
-            raise MXNetError(f"Parameter '{name}': gluonic has no sparse storage yet. Leave it at 'default'.")
+        if not {stype, grad_stype} <= set(STORAGE_TYPES):
+            raise _MismatchError(
+                f"Parameter '{name}': stype is {stype!r} and grad_stype {grad_stype!r}: use {', '.join(STORAGE_TYPES)}."
+            )
         self._unique_name = self._short_name = name
         self._data: list[NDArray] | None = None
         self._grad: list[NDArray] | None = None
@@ -153,6 +156,8 @@ class Parameter:
 
     def data(self, ctx: Context | None = None, *, device: Context | None = None) -> NDArray:
         """Return the values on a device: by default the only one, or else the current one."""
+        if self._stype != "default":
+            raise self._is_sparse()
         if (trace := current_trace()) is not None:
             return trace.parameter(self, ctx)
         array = self._check_and_get(self._data, ctx if device is None else one_device(ctx, device))
@@ -164,7 +169,25 @@ class Parameter:
 
     def list_data(self) -> list[NDArray]:
         """Return the values on every device."""
+        if self._stype != "default":
+            raise self._is_sparse()
         return [self._in_flavour(array) for array in self._check_and_get(self._data, list)]
+
+    def row_sparse_data(self, row_id: NDArray) -> NDArray:
+        """Return some rows of a 'row_sparse' parameter, on the device of `row_id`."""
+        return self._rows(self._check_and_get(self._data, row_id.context), row_id)
+
+    def list_row_sparse_data(self, row_id: NDArray) -> list[NDArray]:
+        """Return some rows of a 'row_sparse' parameter, on every device."""
+        return [self._rows(array, row_id) for array in self._check_and_get(self._data, list)]
+
+    def _rows(self, array: NDArray, row_id: NDArray) -> NDArray:
+        if self._stype != "row_sparse":
+            raise MXNetError(f"Parameter '{self.name}' is not row_sparse: read it with data().")
+        return array.retain(row_id)
+
+    def _is_sparse(self) -> MXNetError:
+        return MXNetError(f"Parameter '{self.name}' is {self._stype}: read the rows you need with row_sparse_data().")
 
     def list_grad(self) -> list[NDArray]:
         """Return the gradient on every device."""
@@ -191,6 +214,7 @@ class Parameter:
                 lr_mult=self.lr_mult,
                 wd_mult=self.wd_mult,
                 init=self._init_attribute(),
+                stype=None if self._stype == "default" else self._stype,
             )
         return self._var
 
@@ -294,7 +318,7 @@ class Parameter:
         )
 
     def _in_flavour(self, array: NDArray) -> NDArray:
-        return self._np_view(array) if self._keeps_np or is_np_array() else array
+        return self._np_view(array) if (self._keeps_np or is_np_array()) and array.stype == "default" else array
 
     def _np_view(self, array: NDArray) -> NDArray:
         view = self._np_views.get(id(array))
@@ -345,6 +369,7 @@ class Parameter:
         """Copy `data` to each device."""
         with _off_the_record():
             values = data.as_nd_ndarray().astype(self.dtype, copy=False)
+            values = values if values.stype == self._stype else values.tostype(self._stype)
             self._ctx_list = list(ctx_list)
             self._ctx_map = {_memory_of(ctx): index for index, ctx in enumerate(ctx_list)}
             self._hold([values.copyto(ctx) for ctx in ctx_list])
@@ -353,7 +378,7 @@ class Parameter:
         """Make `arrays` the values, with fresh gradients."""
         self._grad = None
         if self._grad_req != "null":
-            self._grad = [nd.zeros_like(array) for array in arrays]
+            self._grad = [array._zeros_as(self._grad_stype) for array in arrays]
             autograd.mark_variables(arrays, self._grad, self._grad_req)
         self._np_views = {}
         self._data = arrays  # last: another thread takes this as the sign that the parameter is ready

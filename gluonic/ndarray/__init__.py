@@ -3,10 +3,11 @@
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic._ext.engine import waitall
 from gluonic._graph import loops as _loops  # registers the control-flow operators
-from gluonic.ndarray import _internal, contrib, image, linalg, ndarray, op, random, utils
+from gluonic.ndarray import _internal, contrib, image, linalg, ndarray, op, random, sparse, utils
 from gluonic.ndarray._cached_op import CachedOp
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.ndarray.op import *  # noqa: F403
+from gluonic.ndarray.sparse import BaseSparseNDArray, CSRNDArray, RowSparseNDArray
 from gluonic.ndarray.utils import (
     array,
     empty,
@@ -17,6 +18,7 @@ from gluonic.ndarray.utils import (
     save,
     to_dlpack_for_read,
     to_dlpack_for_write,
+    zeros,
 )
 
 __getattr__ = _lazy_attributes(__name__, {"np": "numpy", "npx": "numpy_extension"})

@@ -17,6 +17,7 @@ from gluonic._ext.arithmetic import Arithmetic
 from gluonic._ext.array import from_host
 from gluonic._ext.dispatch import array_class, register_class
 from gluonic._ext.executable import view
+from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._operators import attributes
 from gluonic._operators.binding import ND
 from gluonic._operators.methods import ND_METHODS, NdMethods, one_tuple
@@ -24,6 +25,7 @@ from gluonic._operators.shapes import decode_shape
 from gluonic.ndarray import _sharing, _subscripts
 
 py_slice = slice  # programs import it, since `slice` is an operator in `nd`
+_STORAGE_TYPE_STR_TO_ID = {"undefined": -1, **{stype: code for code, stype in enumerate(STORAGE_TYPES)}}
 _parse_shape = attributes.parser_for(tuple[int, ...])[0]
 
 
@@ -51,8 +53,12 @@ class NDArray(NdMethods, Arithmetic):
 
     @property
     def stype(self) -> str:
-        """The storage type: 'default', which is dense."""
+        """The storage type: 'default', which is dense, 'row_sparse' or 'csr'."""
         return "default"
+
+    def tostype(self, stype: str) -> Any:
+        """Return a copy with a storage type: 'default', 'row_sparse' or 'csr'."""
+        return self._family["cast_storage"](self, stype=stype)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -199,10 +205,16 @@ class NDArray(NdMethods, Arithmetic):
         return self._family["stop_gradient"](self) if modes.current_trace() else self._alias(type(self), False)
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
-        """Give the array a `grad`, which `backward` overwrites ('write') or adds to ('add')."""
-        if stype not in (None, "default"):
-            raise MXNetError(f"attach_grad: storage type {stype!r} is not available: gradients are dense.")
-        mark_variable(self, self.detach().zeros_like(), grad_req)
+        """Give the array a `grad`, which `backward` overwrites ('write') or adds to ('add').
+
+        Its storage type is `stype`, by default the array's own.
+        """
+        mark_variable(self, self.detach()._zeros_as(stype or self.stype), grad_req)
+
+    def _zeros_as(self, stype: str) -> Any:
+        if stype == self.stype:
+            return self.zeros_like()
+        return importlib.import_module("gluonic.ndarray.sparse").zeros(stype, self.shape, self.context, self._dtype)
 
     def drop_grad(self) -> None:
         """Free the array's `grad`, which `backward` then no longer computes."""
@@ -215,7 +227,8 @@ class NDArray(NdMethods, Arithmetic):
         variable = tape.variable_of(self)
         if variable is None or variable.grad is None:
             return None
-        return variable.grad.as_np_ndarray() if self._family.is_np else variable.grad.as_nd_ndarray()
+        is_np = self._family.is_np and variable.grad.stype == "default"
+        return variable.grad.as_np_ndarray() if is_np else variable.grad.as_nd_ndarray()
 
     @property
     def _fresh_grad(self) -> bool:
@@ -230,6 +243,10 @@ class NDArray(NdMethods, Arithmetic):
     def backward(self, out_grad: NDArray | None = None, retain_graph: bool = False, train_mode: bool = True) -> None:
         """Compute the gradients of all marked arrays that this one was recorded from. `out_grad` defaults to ones."""
         differentiate([self], [out_grad], None, retain_graph, False, train_mode)
+
+    def _to_host(self) -> Any:
+        """Return the form that files hold."""
+        return self.asnumpy()
 
     def __copy__(self) -> Any:
         return self.detach().copy()
@@ -251,6 +268,8 @@ class NDArray(NdMethods, Arithmetic):
         data = decode_record(state["handle"])
         if data is None:  # MXNet's null array, which is as blank as this one
             return
+        if not isinstance(data, np.ndarray):
+            raise MXNetError("Cannot load a pickled NDArray: it holds a sparse array.")
         restored = from_data(NDArray, data, state.get("context", Context("cpu")), data.dtype)
         if self._has_data and (self.shape, self._dtype) == (data.shape, data.dtype):
             restored.copyto(self)
@@ -322,10 +341,15 @@ def differentiate(
     try:
         seeds = [_seed(head, seed) for head, seed in zip(heads, head_grads, strict=True)]
         modes.set_recording(create_graph)
-        return tape.sweep(heads, seeds, variables, retain_graph, create_graph)
+        found = tape.sweep(heads, seeds, variables, retain_graph, create_graph)
+        return variables and [*map(_stored_like, found, variables)]
     finally:
         modes.set_recording(was_recording)
         modes.set_training(was_training)
+
+
+def _stored_like(gradient: NDArray | None, variable: NDArray) -> NDArray | None:
+    return gradient if gradient is None or gradient.stype == variable.stype else gradient.tostype(variable.stype)
 
 
 def _seed(head: NDArray, given: NDArray | None) -> NDArray:

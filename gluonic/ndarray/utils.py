@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from gluonic._base import dtypes
-from gluonic._base.context import Context, require_usable
-from gluonic._base.errors import MXNetError
+from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.files import FilePath
 from gluonic._ext import modes
 from gluonic._ext.array import spec_of, uninitialized
 from gluonic._formats import arrays as array_files
+from gluonic._formats.sparse import HostSparse
 from gluonic._operators.binding import ND
-from gluonic.ndarray import _sharing
+from gluonic.ndarray import _sharing, op, sparse
 from gluonic.ndarray.ndarray import NDArray, _parse_shape, from_data
+from gluonic.ndarray.sparse._array import from_host
+from gluonic.ndarray.sparse._creation import is_sparse
 
 __all__ = [
     "array",
@@ -26,20 +28,30 @@ __all__ = [
     "save",
     "to_dlpack_for_read",
     "to_dlpack_for_write",
+    "zeros",
 ]
 
 to_dlpack_for_read = to_dlpack_for_write = _sharing.to_dlpack
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
-    """Copy data to a new array: float32, unless `dtype` is given or the source is an NDArray."""
+    """Copy data to a new array: float32, unless `dtype` is given or the source is an NDArray or sparse."""
+    if is_sparse(source_array):
+        return sparse.array(source_array, ctx, dtype)
     return from_data(NDArray, source_array, ctx, dtype)
+
+
+def zeros(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None, **options: Any) -> Any:
+    """Return an array of zeros, float32 and dense by default."""
+    if stype is None or stype == "default" or modes.current_trace():
+        return op.zeros(shape, ctx, dtype, stype, **options)
+    return sparse.zeros(stype, shape, one_device(ctx, options.pop("device", None)), dtype, **options)
 
 
 def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None) -> NDArray:
     """Return an array with arbitrary contents."""
     if stype not in (None, "default"):
-        raise MXNetError(f"empty: storage type {stype!r} is not available: arrays are dense.")
+        return zeros(shape, ctx, dtype, stype)
     if modes.current_trace():
         return ND["_zeros"](shape=shape, dtype=dtype)
     dtype = dtypes.float32 if dtype is None else dtypes.as_dtype(dtype)
@@ -54,12 +66,14 @@ def to_host(data: Any, caller: str) -> list[np.ndarray] | dict[str, np.ndarray]:
     is_valid = isinstance(values, Sequence) and all(isinstance(value, NDArray) for value in values)
     if not (is_valid and all(isinstance(name, str) for name in names)):
         raise TypeError(f"{caller} takes an array, a list of arrays, or a dict from strings to arrays.")
-    copies = [value.asnumpy() for value in values]
+    copies = [value._to_host() for value in values]
     return dict(zip(names, copies, strict=True)) if names else copies
 
 
 def from_file(kind: type[NDArray], loaded: Any) -> Any:
-    def convert(data: np.ndarray | None) -> Any:
+    def convert(data: np.ndarray | HostSparse | None) -> Any:
+        if isinstance(data, HostSparse):
+            return from_host(data, Context("cpu"))
         return None if data is None else from_data(kind, data, Context("cpu"), data.dtype)
 
     return {key: convert(data) for key, data in loaded.items()} if isinstance(loaded, dict) else [*map(convert, loaded)]

@@ -21,8 +21,8 @@ _SIGNATURES: dict[int, dict[str, Any]] = {
 class Adam(Optimizer):
     """`Adam(learning_rate=0.001, beta1=0.9, beta2=0.999, epsilon=1e-8)`.
 
-    Weight decay joins the gradient before clipping, or under API 2 after it. `lazy_update` concerns only sparse
-    gradients.
+    Weight decay joins the gradient before clipping, or under API 2 after it. With `lazy_update`, a row-sparse
+    gradient changes only the rows that it stores, in the weight and in the state.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -35,7 +35,7 @@ class Adam(Optimizer):
 
     def create_state(self, index: Any, weight: NDArray) -> tuple[NDArray, NDArray]:
         """The running means of the gradient and of its square."""
-        return nd.zeros_like(weight), nd.zeros_like(weight)
+        return weight._zeros_as("default"), weight._zeros_as("default")
 
     def step(self, indices: Sequence[Any], weights: list[NDArray], grads: list[NDArray], states: list[Any]) -> None:
         self._update_count(indices)

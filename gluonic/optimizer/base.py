@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
@@ -10,11 +11,14 @@ from gluonic import registry
 from gluonic._base.dtypes import as_dtype, is_half
 from gluonic.lr_scheduler import LRScheduler
 from gluonic.ndarray.ndarray import NDArray
+from gluonic.ndarray.sparse import CSRNDArray, RowSparseNDArray
+from gluonic.ndarray.sparse._updates import step_densely, step_lazily
 from gluonic.util import api_level
 
 __all__ = ["Optimizer", "create", "register"]
 
 _Class = TypeVar("_Class", bound=type)
+_SPARSE_CLASSES = frozenset((CSRNDArray, RowSparseNDArray))
 
 
 class Optimizer:
@@ -174,15 +178,25 @@ class Optimizer:
 
     def _launch(self, operator: Any, columns: Sequence[Sequence[NDArray]], **attributes: Any) -> None:
         """Update all weights in one call of `operator`, whose inputs go weight by weight: w0, g0, m0, w1, g1, ..."""
-        weights = columns[0]
-        operator(
-            *[array for row in zip(*columns, strict=True) for array in row],
-            out=weights,
-            num_weights=len(weights),
-            rescale_grad=self.rescale_grad,
-            clip_gradient=self.clip_gradient or -1.0,
-            **attributes,
-        )
+        attributes.update(rescale_grad=self.rescale_grad, clip_gradient=self.clip_gradient or -1.0)
+        weights, rows = columns[0], list(zip(*columns, strict=True))
+        if not _SPARSE_CLASSES.isdisjoint(map(type, (*weights, *columns[1]))):
+            weights, rows = self._step_sparse(operator, rows, attributes)
+        if rows:
+            operator(*[array for row in rows for array in row], out=weights, num_weights=len(rows), **attributes)
+
+    def _step_sparse(self, operator: Any, rows: list[Any], attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+        """Update each weight that is sparse or has a sparse gradient. Return the others, and keep only their rates."""
+        lrs, wds, dense = attributes["lrs"], attributes["wds"], []
+        for position, (weight, grad, *states) in enumerate(rows):
+            if weight.stype == grad.stype == "default":
+                dense.append(position)
+                continue
+            step = functools.partial(operator, **{**attributes, "lrs": [lrs[position]], "wds": [wds[position]]})
+            is_lazy = grad.stype == "row_sparse" and getattr(self, "lazy_update", False)
+            (step_lazily if is_lazy else step_densely)(step, weight, grad, states)
+        attributes.update(lrs=[lrs[position] for position in dense], wds=[wds[position] for position in dense])
+        return [rows[position][0] for position in dense], [rows[position] for position in dense]
 
 
 def _impose_rate(scheduler: LRScheduler, learning_rate: float) -> None:

@@ -26,8 +26,8 @@ _SIGNATURES: dict[int, dict[str, Any]] = {
 class SGD(Optimizer):
     """`m = momentum * m - lr * (clip(rescale_grad * grad) + wd * weight)`, then `weight += m`.
 
-    The first positional argument is `momentum`, or under API 2 `learning_rate`. `lazy_update` concerns only sparse
-    gradients.
+    The first positional argument is `momentum`, or under API 2 `learning_rate`. With `lazy_update`, a row-sparse
+    gradient changes only the rows that it stores, in the weight and in the state.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -37,7 +37,7 @@ class SGD(Optimizer):
         super().__init__(**options)
 
     def create_state(self, index: Any, weight: NDArray) -> NDArray | None:
-        return nd.zeros_like(weight) if self.momentum else None
+        return weight._zeros_as("default") if self.momentum else None
 
     def step(self, indices: Sequence[Any], weights: list[NDArray], grads: list[NDArray], states: list[Any]) -> None:
         self._update_count(indices)

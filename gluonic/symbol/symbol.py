@@ -13,6 +13,7 @@ from gluonic._base.files import FilePath, atomic_write
 from gluonic._ext import modes
 from gluonic._ext.array import Array, Spec
 from gluonic._ext.dispatch import array_class
+from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import json_format, nodes
 from gluonic._graph.inferring import Inferring
 from gluonic._graph.nodes import Entry, Node
@@ -24,7 +25,7 @@ from gluonic._operators.binding import Described, Family
 from gluonic._operators.methods import ND_METHODS, NP_METHODS, NdMethods, NpMethods
 from gluonic._operators.registry import Operator
 from gluonic.base import NotImplementedForSymbol
-from gluonic.executor import STORAGE_TYPES, Executor
+from gluonic.executor import Executor
 from gluonic.ndarray import _subscripts
 
 

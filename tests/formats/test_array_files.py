@@ -144,8 +144,7 @@ def test_every_truncation_is_refused_and_no_changed_byte_crashes(tmp_path, save)
         (npy_file(np.ones(1)).replace(b"(1,), }" + b" " * 12, b"(1000000000000,), }"), "8,000,000,000,000 bytes"),
         (npy_file(np.array([{}], object)), "object"),
         (zipped({"model/data.pkl": b""}), "not an npz"),
-        (zipped({"a/format.npy": b"", "a/indices.npy": b""}), "sparse"),
-        ((DATA / VERSIONS[0] / "sparse.nd").read_bytes(), "sparse"),
+        (zipped({"a/format.npy": npy_file(np.array(b"coo")), "a/indices.npy": b""}), "unknown sparse format"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -143,9 +143,9 @@ def test_constant(arguments):
     assert (constant.data().asnumpy().tolist(), constant.grad_req) == ([1, 2], "null")
 
 
-def test_sparse_storage_is_refused():
+def test_an_unknown_storage_type_is_refused():
     with pytest.raises(MXNetError, match="sparse"):
-        gluon.nn.Embedding(3, 2, sparse_grad=True)
+        gluon.Parameter("w", stype="coo")
 
 
 def test_a_dict_creates_finds_and_checks():
