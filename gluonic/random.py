@@ -7,9 +7,41 @@ import numpy as np
 
 from gluonic._base.context import Context, require_usable
 from gluonic._ext import generator
-from gluonic.ndarray.random import normal, randint, randn, shuffle, uniform
+from gluonic.context import Device
+from gluonic.ndarray.random import (
+    binomial,
+    categorical,
+    exponential,
+    gamma,
+    generalized_negative_binomial,
+    multinomial,
+    negative_binomial,
+    normal,
+    poisson,
+    randint,
+    randn,
+    shuffle,
+    uniform,
+)
 
-__all__ = ["Context", "normal", "randint", "randn", "seed", "shuffle", "uniform"]
+__all__ = [
+    "Context",
+    "Device",
+    "binomial",
+    "categorical",
+    "exponential",
+    "gamma",
+    "generalized_negative_binomial",
+    "multinomial",
+    "negative_binomial",
+    "normal",
+    "poisson",
+    "randint",
+    "randn",
+    "seed",
+    "shuffle",
+    "uniform",
+]
 
 # Our seed governs shuffles on the host from `seed` until the program seeds NumPy, whose seed is all that MXNet obeyed.
 _governs_host = False

@@ -29,6 +29,8 @@ _NAMESPACES = {  # by the first prefix that a name has
     "_linalg_": ["nd.linalg"],
     "_image_": ["nd.image"],
     "_sparse_": ["nd.sparse", "nd._internal"],
+    "_random_pdf_": ["nd._internal"],
+    "_npx__random_": [],
     "_random_": ["nd.random", "nd._internal"],
     "_": ["nd._internal"],
     "": ["nd"],

@@ -1,4 +1,4 @@
-"""Random operators, and the functions of `nd.random` and `np.random`."""
+"""Random integers and shuffles, and the functions of `np.random`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,45 +6,26 @@ from typing import Any
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
+from gluonic._operators import distributions
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import as_nd_result, require
+from gluonic._operators.distributions import Draw
+from gluonic._operators.helpers import as_nd_result, or_np_default, require
 from gluonic._operators.registry import front_end, operator
-from gluonic._primitives import Primitive, Shape, Value
-
-
-def _scaled(sampler: Primitive, offset: Value, scale: Value, shape: Shape, dtype: DType | None) -> Value:
-    dtype = dtype or dtypes.float32
-    require(dtypes.is_float(dtype), f"dtype must be a float, not {dtype}.")
-    require(min(shape, default=0) >= 0, f"shape {shape} must have no negative size.")
-    wide = dtypes.working(dtype)
-    samples = sampler(p.random_state(), shape=shape, dtype=wide)
-    return (samples * scale.astype(wide) + offset.astype(wide)).astype(dtype)
+from gluonic._primitives import Shape, Value
 
 
 @operator("_npi_uniform")
 def np_uniform(*, low: Scalar = 0, high: Scalar = 1, size: Shape | None = None, dtype: DType | None = None) -> Value:
     """Draw from the uniform distribution on [low, high)."""
-    return _scaled(p.uniform, low, high.astype(dtypes.float64) - low.astype(dtypes.float64), size or (), dtype)
+    return Draw("uniform", size or (), dtype).samples(distributions.uniform, low, high)
 
 
 @operator("_npi_normal")
 def np_normal(*, loc: Scalar = 0, scale: Scalar = 1, size: Shape | None = None, dtype: DType | None = None) -> Value:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-    return _scaled(p.normal, loc, scale, size or (), dtype)
-
-
-@operator("_random_uniform", "random_uniform", "uniform")
-def uniform(*, low: Scalar = 0, high: Scalar = 1, shape: Shape | None = None, dtype: DType | None = None) -> Value:
-    """Draw from the uniform distribution on [low, high)."""
-    return as_nd_result(np_uniform(low=low, high=high, size=shape, dtype=dtype))
-
-
-@operator("_random_normal", "random_normal", "normal")
-def normal(*, loc: Scalar = 0, scale: Scalar = 1, shape: Shape | None = None, dtype: DType | None = None) -> Value:
-    """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-    return as_nd_result(np_normal(loc=loc, scale=scale, size=shape, dtype=dtype))
+    return Draw("normal", size or (), dtype).samples(distributions.normal, loc, scale)
 
 
 @operator("_random_randint", "random_randint", "_npi_random_randint")
@@ -73,63 +54,10 @@ def _draw(
     """Call a sampler, taking the shape and dtype that were not given from `out`."""
     first, second, shape = values
     require(is_number(first) and is_number(second), f"{function.__name__}: {names[0]} and {names[1]} must be numbers.")
-    require(names[1] != "scale" or second >= 0, f"{function.__name__}: scale must not be negative, but is {second}.")
     if (out := options.get("out")) is not None:
         shape = out.shape if shape is None else shape
         options["dtype"] = out.dtype if options.get("dtype") is None else options["dtype"]
     return function(**dict(zip(names, (first, second, shape), strict=True)), **options)
-
-
-@front_end("nd.random.uniform")
-def nd_random_uniform(
-    family: Family,
-    low: Any = 0,
-    high: Any = 1,
-    shape: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-    **options: Any,
-) -> Any:
-    """Draw from the uniform distribution on [low, high)."""
-    return _draw(
-        family["_random_uniform"],
-        ("low", "high", "shape"),
-        (low, high, shape),
-        dtype=dtype,
-        ctx=ctx,
-        out=out,
-        **options,
-    )
-
-
-@front_end("nd.random.normal")
-def nd_random_normal(
-    family: Family,
-    loc: Any = 0,
-    scale: Any = 1,
-    shape: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-    **options: Any,
-) -> Any:
-    """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-    return _draw(
-        family["_random_normal"],
-        ("loc", "scale", "shape"),
-        (loc, scale, shape),
-        dtype=dtype,
-        ctx=ctx,
-        out=out,
-        **options,
-    )
-
-
-@front_end("nd.random.randn")
-def nd_random_randn(family: Family, *shape: int, **options: Any) -> Any:
-    """Draw from the standard normal distribution, or that of `loc` and `scale`."""
-    return nd_random_normal(family, shape=shape or None, **options)
 
 
 @front_end("nd.random.randint")
@@ -174,7 +102,13 @@ def np_random_uniform(
 ) -> Any:
     """Draw from the uniform distribution on [low, high)."""
     return _draw(
-        family["_npi_uniform"], ("low", "high", "size"), (low, high, size), dtype=dtype, ctx=ctx, device=device, out=out
+        family["_npi_uniform"],
+        ("low", "high", "size"),
+        (low, high, size),
+        dtype=dtype if out is not None else or_np_default(dtype),
+        ctx=ctx,
+        device=device,
+        out=out,
     )
 
 
@@ -194,7 +128,7 @@ def np_random_normal(
         family["_npi_normal"],
         ("loc", "scale", "size"),
         (loc, scale, size),
-        dtype=dtype,
+        dtype=dtype if out is not None else or_np_default(dtype),
         ctx=ctx,
         device=device,
         out=out,

@@ -178,7 +178,7 @@ def test_seeds():
     assert nd.random.normal(3, 0, shape=2).tolist() == [3, 3]
     assert nd.random.uniform(out=nd.empty((2, 3), dtype="float16")).shape == (2, 3)
     with pytest.raises(mx.MXNetError, match="scale"):
-        nd.random.normal(0, -1)
+        nd.random.normal(0, -1).asnumpy()
 
 
 def test_runs_differ_without_a_seed(run_python):

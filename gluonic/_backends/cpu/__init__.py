@@ -1,4 +1,4 @@
 """The CPU back end. Importing its modules registers their lowerings."""
 
-from gluonic._backends.cpu import factorizations, fourier, irregular, network, ordering, sparse, tensor
+from gluonic._backends.cpu import factorizations, fourier, irregular, network, ordering, sparse, tensor, variates
 from gluonic._backends.cpu.schedule import CpuSchedule

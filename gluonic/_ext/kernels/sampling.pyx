@@ -41,6 +41,10 @@ cdef struct Job:
     char* out
 
 
+cdef void philox(const uint64_t* state, uint64_t first_block, int64_t blocks, void* bits) noexcept nogil:
+    loops.philox(state, first_block, blocks, bits)
+
+
 cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
     cdef const Job* job = <Job*>shared
     cdef const Sampling* p = job.sampling

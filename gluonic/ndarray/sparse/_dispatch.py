@@ -143,7 +143,7 @@ def check(call: Call) -> None:
 def _run(function: ArrayFunction, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
     operator, name, context = function.operator, function.__name__, kwargs.pop("ctx", None)
     inputs, given = operator.bind(args, kwargs)
-    attrs = operator.parse(operator.without_absent_bias(inputs, given), name)
+    attrs = operator.parse(operator.implied_by(inputs, given), name)
     call = Call(operator, operator.checked_inputs(inputs, attrs, name, NDArray), given, attrs, out)
     has_sparse_input = any(map(is_sparse, call.inputs))
     result = _by_rule(call) if has_sparse_input or (operator.is_sparse and operator.is_sparse(attrs)) else None
