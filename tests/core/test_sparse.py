@@ -100,7 +100,7 @@ def test_second_gradients_pass_through_a_product():
         weight = drawn((3, 2), DENSE)
         weight.attach_grad()
         with autograd.record():
-            penalty = autograd.grad(nd.dot(matrix, weight).square(), weight, create_graph=True).square()
+            penalty = autograd.grad(nd.dot(matrix, weight).square(), [weight], create_graph=True)[0].square()
         penalty.backward()
         found.append(weight.grad)
     assert_close(*found)
