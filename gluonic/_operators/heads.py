@@ -50,7 +50,7 @@ def softmax_output(
     shape = data.shape
     require(len(shape) > multi_output, f"data has shape {shape}, which lacks an axis of classes.")
     if multi_output:
-        grouped = shape[0], shape[1], math.prod(shape[2:])
+        grouped: Shape = shape[0], shape[1], math.prod(shape[2:])
         _expect_label(label, data, grouped[::2], shape, p.with_size(shape, 1), p.with_size(shape, 1, 1))
     else:
         grouped = *data.as_matrix(-1 if preserve_shape else 1).shape, 1

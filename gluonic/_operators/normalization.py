@@ -94,7 +94,34 @@ def batch_norm_with_relu(*inputs: Value, **attrs: Any) -> Result:
     return Result([f.relu(out), *statistics], updates)
 
 
-@_batch_norm_operator("_contrib_SyncBatchNorm", "_npx_sync_batch_norm", "BatchNorm_v1")
+@_batch_norm_operator("BatchNorm_v1")
+def batch_norm_v1(
+    data: Value,
+    gamma: Value,
+    beta: Value,
+    moving_mean: Value,
+    moving_var: Value,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+) -> Result:
+    """Apply `BatchNorm` along axis 1, but with the variance itself as third output."""
+    inputs = data, gamma, beta, moving_mean, moving_var
+    (out, mean, inverse_std), updates = batch_norm(
+        *inputs,
+        eps=eps,
+        momentum=momentum,
+        fix_gamma=fix_gamma,
+        use_global_stats=use_global_stats,
+        output_mean_var=True,
+    )
+    return Result([out, mean, 1 / f.square(inverse_std) - eps] if output_mean_var else [out], updates)
+
+
+@_batch_norm_operator("_contrib_SyncBatchNorm", "_npx_sync_batch_norm")
 def sync_batch_norm(
     data: Value,
     gamma: Value,
@@ -110,17 +137,11 @@ def sync_batch_norm(
     ndev: Count = 1,
     key: str = "",
 ) -> Result:
-    """Apply `BatchNorm` on one device, but with the variance as third output. `key` names the layer among devices."""
-    require(ndev == 1, f"statistics cannot be shared among {ndev} devices: pass ndev=1, and the whole batch.")
-    (out, mean, inverse_std), updates = batch_norm(
-        *(data, gamma, beta, moving_mean, moving_var),
-        eps=eps,
-        momentum=momentum,
-        fix_gamma=fix_gamma,
-        use_global_stats=use_global_stats,
-        output_mean_var=True,
-    )
-    return Result([out, mean, 1 / f.square(inverse_std) - eps] if output_mean_var else [out], updates)
+    """Apply `BatchNorm_v1`. Training takes only one device, so `key`, the layer's name among them, decides nothing."""
+    is_alone = ndev == 1 or use_global_stats or not is_training()
+    require(is_alone, f"statistics cannot be shared among {ndev} devices: pass ndev=1, and the whole batch.")
+    flags = {"fix_gamma": fix_gamma, "use_global_stats": use_global_stats, "output_mean_var": output_mean_var}
+    return batch_norm_v1(data, gamma, beta, moving_mean, moving_var, eps=eps, momentum=momentum, **flags)
 
 
 @operator("LayerNorm", "_npx_layer_norm", outputs=_with_statistics("std"))

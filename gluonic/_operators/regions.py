@@ -72,6 +72,7 @@ def roi_pooling(data: Value, rois: Value, *, pooled_size: Shape, spatial_scale: 
     x1, y1, x2, y2 = (f.round(corner * spatial_scale) for corner in corners)
     rows, columns = positive_pair(pooled_size, "pooled_size")
     require(data.size, f"data has shape {data.shape}, so there is nothing to pool.")
+    require(math.prod(data.shape[2:]) < 1 << 31, f"the images of data {data.shape} must have under 2**31 pixels.")
     top, bottom = _bin_edges(y1, f.maximum(y2 - y1 + 1, 1), rows, data.shape[2], 1)
     left, right = _bin_edges(x1, f.maximum(x2 - x1 + 1, 1), columns, data.shape[3], 0)
     cells = stacked([image, top, left, bottom, right]).astype(dtypes.int64)
@@ -139,8 +140,8 @@ def psroi_pooling(
     top, bottom = _bin_edges(y1, height, pooled_size, data.shape[2], 1)
     left, right = _bin_edges(x1, width, pooled_size, data.shape[3], 0)
     grid = (group_size or pooled_size,) * 2
-    image = image.astype(dtypes.int64) * math.prod(grid) + _cell_of_bin((pooled_size,) * 2, grid)
     images = _split_by_bin(images, grid, output_dim)
+    image = image.astype(dtypes.int64) * math.prod(grid) + _cell_of_bin((pooled_size,) * 2, grid)
     return _averaged(data, images, image, top, left, 1, 0, 0, 1, bottom - top, right - left)
 
 
@@ -187,8 +188,8 @@ def deformable_psroi_pooling(
 
     (y, row_counts), (x, column_counts) = along(0, top, height), along(1, left, width)
     counts = row_counts * column_counts
+    images = _split_by_bin(images, (group_size,) * 2, output_dim, classes)
     image = (image.astype(dtypes.int64) * classes + positions(classes, dtypes.int64, 4)) * group_size**2
     image = image + _cell_of_bin(bins, (group_size,) * 2).reshape(*bins, 1, 1)
-    images = _split_by_bin(images, (group_size,) * 2, output_dim, classes)
     samples = bilinear(images, image, y, x, counts / f.maximum(p.reduce("sum", counts, (4, 5)), 1))
     return p.reduce("sum", samples, (4, 5)).move_axis(-1, 2).reshape(count, output_dim, *bins).astype(data.dtype)

@@ -214,7 +214,7 @@ def _window_areas(geometry: Geometry, count_padding: bool) -> np.ndarray:
     return functools.reduce(np.multiply.outer, lengths)[..., None]
 
 
-@operator("Pooling", "_npx_pooling", "Pooling_v1")
+@operator("Pooling", "_npx_pooling")
 def pooling(
     data: Value,
     *,
@@ -261,3 +261,26 @@ def pooling(
     else:
         out = window_sums(x)
     return out.astype(dtype).move_axis(-1, axis)
+
+
+@operator("Pooling_v1")
+def pooling_v1(
+    data: Value,
+    *,
+    kernel: Shape = (),
+    pool_type: Literal["max", "avg", "sum"] = "max",
+    global_pool: bool = False,
+    pooling_convention: Literal["valid", "full"] = "valid",
+    stride: Shape = (),
+    pad: Shape = (),
+) -> Value:
+    """Pool as early MXNet did: the padding is zeros, even for a maximum, and averages are over whole kernels."""
+    if global_pool:
+        return pooling(data, pool_type=pool_type, global_pool=True)
+    _channel_axis(data, None)
+    dtype, (x,) = in_floats(data)
+    for axis, margin in enumerate(window_geometry(x.shape[2:], kernel, stride, pad, (), "valid").pad, 2):
+        x = padded(x, axis, margin, margin)
+    kind: Literal["max", "sum"] = "max" if pool_type == "max" else "sum"
+    out = pooling(x, kernel=kernel, pool_type=kind, pooling_convention=pooling_convention, stride=stride)
+    return (out / math.prod(kernel) if pool_type == "avg" else out).astype(dtype)

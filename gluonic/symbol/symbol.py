@@ -301,11 +301,13 @@ class Symbol(NdMethods, Inferring):
         shared_buffer: dict[str, Any] | None = None,
         *,
         device: Context | None = None,
+        force_rebind: bool = True,
         **kwargs: Any,
     ) -> Executor:
         """Return an executor on new arrays of zeros, whose shapes follow from those given by name.
 
         It shares the states of `shared_exec`, and its arguments in `shared_arg_names`. `shared_buffer` is a hint.
+        Programs also pass `Module.bind`'s `force_rebind`, but every call binds afresh.
         """
         for context in (group2ctx or {}).values():
             require_usable(context)

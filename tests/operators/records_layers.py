@@ -18,12 +18,13 @@ def sync_batch_norm(*inputs, training, **attrs):
 
 
 NORMS = [norm_case((4, 3, 2), training=True, fix_gamma=False), norm_case((4, 3), eps=0.5)]
+record("BatchNorm_v1", sync_batch_norm, NORMS, states=(3, 4))
 record("_contrib_BatchNormWithReLU", rectified_batch_norm, NORMS, states=(3, 4))
 record(
     "_contrib_SyncBatchNorm",
     sync_batch_norm,
-    [*NORMS, norm_case((4, 3), training=True, output_mean_var=True, key="layer")],
-    [norm_case((4, 3), ndev=2).raising("ndev=1")],
+    [*NORMS, norm_case((4, 3), training=True, output_mean_var=True, key="layer"), norm_case((4, 3), ndev=8)],
+    [norm_case((4, 3), training=True, ndev=2).raising("ndev=1")],
     states=(3, 4),
 )
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from record import Case, ints, record
-from records_network import convolution, windows
+from records_network import OVERHANGING, convolution, pooling, windows
 
 
 def transpose_of(linear, shape, y):
@@ -60,6 +60,24 @@ record(
     lambda x, output_size, **window: transpose_of(lambda basis: im2col(basis, **window), (2, *output_size), x),
     [Case((2, 12, 6), output_size=(4, 3), **WINDOW)],
     [Case((2, 11, 6), output_size=(4, 3), **WINDOW).raising("does not divide")],
+)
+
+
+def pooling_v1(x, pad=(0, 0), **how):
+    x = np.pad(x, [(margin, margin) for margin in (0, 0, *pad)])
+    if how.get("pool_type") == "avg":
+        return pooling(x, **{**how, "pool_type": "sum"}) / math.prod(how.get("kernel", x.shape[2:]))
+    return pooling(x, **how)
+
+
+record(
+    "Pooling_v1",
+    pooling_v1,
+    [
+        Case((2, 2, 6, 5), **OVERHANGING),
+        Case((2, 2, 6, 5), pool_type="avg", **OVERHANGING),
+        Case((2, 2, 3, 2), pool_type="avg", global_pool=True),
+    ],
 )
 
 
@@ -310,7 +328,12 @@ def deformable_psroi_pooling(data, rois, trans=None, *, spatial_scale, sample_pe
 MAPS, ROIS = (2, 8, 5, 6), ints([1, 1, 2.25, 9.25, 8], [0, 4, 3, 5, 3.75], [0, 6, 5, 19, 16])
 HALVED = {"spatial_scale": 0.5, "pooled_size": (2, 2)}
 NO_IMAGE_COLUMN = [Case(MAPS, (3, 4), **HALVED).raising("rois has shape")]
-record("ROIPooling", roi_pooling, [Case(MAPS, ROIS, spatial_scale=0.5, pooled_size=(2, 4))], NO_IMAGE_COLUMN)
+record(
+    "ROIPooling",
+    roi_pooling,
+    [Case(MAPS, ROIS, spatial_scale=0.5, pooled_size=(2, 4)), Case((2, 260, 2, 2), ROIS[:1], **HALVED)],
+    NO_IMAGE_COLUMN,
+)
 record(
     "_contrib_ROIAlign",
     roi_align,

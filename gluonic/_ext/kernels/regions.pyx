@@ -1,13 +1,17 @@
 """Pooling over regions of channels-last images, where the data decides each region's place and number of samples."""
 
 from cython cimport floating
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from gluonic._ext.kernels.blocking cimport Call, Split, dtype_number, piece_length, split_by, split_work
+from gluonic._ext.kernels.blocking cimport Call, Split, ceil_div, dtype_number, piece_length, split_by, split_work
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
+
+cdef enum:
+    BAND = 256  # channels whose maxima are sought together
 
 cdef enum Kind:
     MEAN, SPREAD, ARGMAX
@@ -61,19 +65,31 @@ cdef void visit(const Regions* p, Lattice at, floating* images, floating* pooled
 
 
 cdef void find_maxima(const Regions* p, Cells at, const floating* images, int64_t* winners) noexcept nogil:
-    cdef int64_t y, x, c, start
-    cdef floating value, best
-    for c in range(p.channels):
-        winners[c] = -1
-    if not 0 <= at.image < p.images:
+    cdef int64_t band, y, c, start, count
+    cdef int32_t[BAND] places  # as narrow as the values, and chosen without branches, so that the loop is vectorized
+    cdef floating[BAND] best
+    cdef int32_t place, wins
+    cdef const floating* pixel
+    cdef floating value
+    at.top, at.bottom = max(at.top, 0), min(at.bottom, p.height)
+    at.left, at.right = max(at.left, 0), min(at.right, p.width)
+    if not (0 <= at.image < p.images and at.top < at.bottom and at.left < at.right):
+        memset(winners, 0xFF, p.channels * sizeof(int64_t))
         return
-    for y in range(max(at.top, 0), min(at.bottom, p.height)):
-        for x in range(max(at.left, 0), min(at.right, p.width)):
-            start = ((at.image * p.height + y) * p.width + x) * p.channels
-            for c in range(p.channels):
-                value, best = images[start + c], images[max(winners[c], 0)]
-                if (winners[c] < 0) | (value > best) | (value != value):
-                    winners[c] = start + c
+    for band in range(ceil_div(p.channels, BAND)):
+        start, count = at.image * p.height * p.width * p.channels + band * BAND, min(p.channels - band * BAND, BAND)
+        for c in range(count):
+            places[c], best[c] = at.top * p.width + at.left, -INFINITY
+        for y in range(at.top, at.bottom):
+            for place in range(y * p.width + at.left, y * p.width + at.right):
+                pixel = images + start + place * p.channels
+                for c in range(count):
+                    value = pixel[c]
+                    wins = (value > best[c]) | (value != value)
+                    places[c] += (place - places[c]) & -wins
+                    best[c] = value if wins else best[c]
+        for c in range(count):
+            winners[band * BAND + c] = start + places[c] * p.channels + c
 
 
 cdef void typed_chunk(const Regions* p, int64_t chunk, floating** operands) noexcept nogil:
@@ -111,10 +127,10 @@ cdef Launch describe(Kind kind, dtype, shape, int64_t count):
     cdef int64_t channels = shape[3]
     cdef double region_ns = 100 + 4 * channels
     cdef Launch launch = new_launch(run, sizeof(Regions), count * region_ns)
-    cdef Split chunks = split_by(channels, 64, 16) if kind == SPREAD else split_work(count, region_ns)
-    (<Regions*>launch.params)[0] = Regions(
-        kind, dtype_number(dtype), shape[0], shape[1], shape[2], channels, count, chunks
-    )
+    cdef Regions* p = <Regions*>launch.params
+    p.kind, p.is_double, p.count = kind, dtype_number(dtype), count
+    p.images, p.height, p.width, p.channels = shape
+    p.chunks = split_by(channels, 64, 16) if kind == SPREAD else split_work(count, region_ns)
     return launch
 
 

@@ -7,7 +7,9 @@ from cython cimport floating
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from gluonic._ext.kernels.blocking cimport CHUNK_NS, Call, Split, ceil_div, dtype_number, piece_length, split_by, split_work
+from gluonic._ext.kernels.blocking cimport (
+    CHUNK_NS, Call, Split, ceil_div, dtype_number, piece_length, split_by, split_work,
+)
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -113,7 +115,8 @@ cdef Launch describe(Kind kind, dtype, int64_t outer, int64_t n, int64_t inner, 
     cdef double row_ns = 1 + k * (2 + 0.2 * inner), slab_ns = m * row_ns + 0.1 * n * inner
     cdef Launch launch = new_launch(run, sizeof(Taps), outer * slab_ns)
     cdef Taps* p = <Taps*>launch.params
-    p[0] = Taps(kind, dtype_number(dtype), outer, n, inner, m, k, split_work(outer * m, row_ns), split_by(1, 1))
+    p.kind, p.is_double, p.outer, p.n, p.inner, p.m, p.k = kind, dtype_number(dtype), outer, n, inner, m, k
+    p.chunks, p.bands = split_work(outer * m, row_ns), split_by(1, 1)
     if kind == DOTS:
         p.chunks = split_work(m, outer * row_ns)
     elif kind == SPREAD:  # every band reads all the indices, which must stay a small share of its work
