@@ -6,7 +6,7 @@ def det(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
 def extractdiag(A: Any = ..., offset: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the diagonal of each square matrix that lies `offset` above the main one."""
 def extracttrian(A: Any = ..., offset: Any = ..., lower: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Pack, row by row, the triangle that starts `offset` above the main diagonal. At 0, `lower` picks the side."""
+    """Pack the triangle that starts `offset` above the main diagonal. At 0, `lower` picks the side."""
 def gelqf(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return Q, with orthonormal rows, and the lower triangle L, for which `A = L @ Q`."""
 def gemm(A: Any = ..., B: Any = ..., C: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., alpha: Any = ..., beta: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:

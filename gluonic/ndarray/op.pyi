@@ -5,18 +5,32 @@ def Activation(data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: An
     """Apply an activation function, element by element."""
 def BatchNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Normalize each channel: in training by the batch's statistics, which update the moving ones, else by those."""
+def BatchNorm_v1(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Apply `BatchNorm` along axis 1, but with the variance itself as third output."""
+def BilinearSampler(data: Any = ..., grid: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Sample images at a grid's x and y, where -1 and 1 are the outermost pixels. Beyond those the images are 0."""
 def BlockGrad(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy through which no gradient flows."""
+def CTCLoss(data: Any = ..., label: Any = ..., data_lengths: Any = ..., label_lengths: Any = ..., use_data_lengths: Any = ..., use_label_lengths: Any = ..., blank_label: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return each sample's connectionist temporal classification loss, from scores of (time, batch, classes)."""
 def Cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Convert to another dtype. Floats become integers by truncation."""
 def Concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
-    """Join arrays along the axis `dim`."""
+    """Join arrays along the axis `dim`, or for None, all their elements."""
 def Convolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
+def Convolution_v1(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
+def Correlation(data1: Any = ..., data2: Any = ..., kernel_size: Any = ..., max_displacement: Any = ..., stride1: Any = ..., stride2: Any = ..., pad_size: Any = ..., is_multiply: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Compare patches of `data1`, `stride1` apart, with patches of `data2` that are displaced in steps of `stride2`."""
+def Crop(*data: Any, num_args: Any = ..., offset: Any = ..., h_w: Any = ..., center_crop: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Cut the first array's images to the size `h_w`, or to that of a second array's: at `offset`, or in the middle."""
 def CuDNNBatchNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Normalize each channel: in training by the batch's statistics, which update the moving ones, else by those."""
 def Custom(*data: Any, op_type: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Run the operator that `operator.register(op_type)` describes. Other keywords are its inputs and attributes."""
+def Deconvolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., adj: Any = ..., target_shape: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Apply the transpose of a convolution. `adj` lengthens the output; `target_shape` replaces it and `pad`."""
 def Dropout(data: Any = ..., p: Any = ..., mode: Any = ..., axes: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """In training, zero each element with probability `p` and scale up the rest. The mask is shared along `axes`."""
 def ElementWiseSum(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
@@ -27,14 +41,44 @@ def Flatten(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Keep the first axis, and merge the others into one."""
 def FullyConnected(data: Any = ..., weight: Any = ..., bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Apply the affine map `data @ weight.T + bias`, to all axes after the first, or without `flatten` to the last."""
+def GridGenerator(data: Any = ..., transform_type: Any = ..., target_shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the grid for `BilinearSampler` of affine maps of (batch, 6), or of flows of (batch, 2, height, width)."""
+def GroupNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., num_groups: Any = ..., eps: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Normalize each group of a sample's channels. `gamma` and `beta` have an element for each group or each channel."""
+def IdentityAttachKLSparseReg(data: Any = ..., moving_avg: Any = ..., sparseness_target: Any = ..., penalty: Any = ..., momentum: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the data. Backward adds a pull of each unit's moving mean activation towards `sparseness_target`."""
+def InstanceNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., eps: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Normalize each channel of each sample over its positions, then scale and shift it."""
+def L2Normalization(data: Any = ..., eps: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Divide by sqrt(sum of squares + eps): over each sample, the channels at each position, or each channel."""
+def LRN(data: Any = ..., alpha: Any = ..., beta: Any = ..., knorm: Any = ..., nsize: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Divide by (knorm + alpha * mean square of the `nsize` neighbouring channels) ** beta."""
+def LayerNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., axis: Any = ..., eps: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Normalize along one axis, then scale and shift. `output_mean_var` adds the mean and standard deviation."""
 def LeakyReLU(data: Any = ..., gamma: Any = ..., act_type: Any = ..., slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Apply a rectifier with a fixed, learned (`gamma`), random or smooth negative side."""
+def LinearRegressionOutput(data: Any = ..., label: Any = ..., grad_scale: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the data. Backward gives (data - label) * grad_scale / outputs per sample, whatever comes in."""
+def LogisticRegressionOutput(data: Any = ..., label: Any = ..., grad_scale: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the sigmoid. Backward gives (output - label) * grad_scale / outputs per sample, whatever comes in."""
+def MAERegressionOutput(data: Any = ..., label: Any = ..., grad_scale: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the data. Backward gives sign(data - label) * grad_scale / outputs per sample, whatever comes in."""
+def MakeLoss(data: Any = ..., grad_scale: Any = ..., valid_thresh: Any = ..., normalization: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the data. Backward gives `grad_scale`, over the batch size or the count above `valid_thresh` if asked."""
 def Pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Surround the data with a constant, its edges or its mirror image. `pad_width` has (before, after) by axis."""
 def Pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Reduce each window, or with `global_pool` all positions. The convention rounds the output size down or up."""
+def Pooling_v1(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Pool as early MXNet did: the padding is zeros, even for a maximum, and averages are over whole kernels."""
+def RNN(data: Any = ..., parameters: Any = ..., state: Any = ..., state_cell: Any = ..., sequence_length: Any = ..., state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = ..., mode: Any = ..., p: Any = ..., state_outputs: Any = ..., projection_size: Any = ..., lstm_state_clip_min: Any = ..., lstm_state_clip_max: Any = ..., lstm_state_clip_nan: Any = ..., use_sequence_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Run stacked recurrent layers over data of (time, batch, features), with dropout `p` between the layers."""
+def ROIPooling(data: Any = ..., rois: Any = ..., pooled_size: Any = ..., spatial_scale: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Cut each region, scaled and rounded to whole pixels, into `pooled_size` bins, and take each bin's maximum."""
 def Reshape(data: Any = ..., shape: Any = ..., reverse: Any = ..., target_shape: Any = ..., keep_highest: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Give the data another shape: 0 keeps an axis, -1 infers it, -2 keeps the rest, -3 merges two, -4 splits."""
+def SVMOutput(data: Any = ..., label: Any = ..., margin: Any = ..., regularization_coefficient: Any = ..., use_linear: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the data. Backward gives the gradient of the one-against-all hinge loss, squared unless `use_linear`."""
 def SequenceLast(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the last element of each sequence."""
 def SequenceMask(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., value: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -43,8 +87,18 @@ def SequenceReverse(data: Any = ..., sequence_length: Any = ..., use_sequence_le
     """Reverse each sequence, and leave the padding after it in place."""
 def SliceChannel(data: Any = ..., num_outputs: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
+def Softmax(data: Any = ..., label: Any = ..., grad_scale: Any = ..., ignore_label: Any = ..., multi_output: Any = ..., use_ignore: Any = ..., preserve_shape: Any = ..., normalization: Any = ..., out_grad: Any = ..., smooth_alpha: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the softmax. Backward gives the gradient of its cross-entropy with `label`: classes or probabilities."""
+def SoftmaxActivation(data: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take the softmax over the last axis, or over the channels at each position."""
+def SoftmaxOutput(data: Any = ..., label: Any = ..., grad_scale: Any = ..., ignore_label: Any = ..., multi_output: Any = ..., use_ignore: Any = ..., preserve_shape: Any = ..., normalization: Any = ..., out_grad: Any = ..., smooth_alpha: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the softmax. Backward gives the gradient of its cross-entropy with `label`: classes or probabilities."""
+def SpatialTransformer(data: Any = ..., loc: Any = ..., target_shape: Any = ..., transform_type: Any = ..., sampler_type: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Resample each image to `target_shape`, through the affine map whose six numbers are its row of `loc`."""
 def SwapAxis(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Exchange two axes."""
+def UpSampling(data: Any = ..., weight: Any = ..., *more: Any, scale: Any = ..., num_filter: Any = ..., sample_type: Any = ..., multi_input_mode: Any = ..., num_args: Any = ..., workspace: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Enlarge images `scale` times: 'bilinear' deconvolves each channel with `weight`, and 'nearest' repeats pixels."""
 def abs(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the absolute value, element by element."""
 def adam_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -76,7 +130,7 @@ def arctanh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
 def argmax(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first maximum along `axis`, or of all elements, in the input's dtype."""
 def argmax_channel(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return the index of the first maximum along the last axis, in the input's dtype."""
+    """Return the index of the first maximum along axis 1, in the input's dtype."""
 def argmin(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the index of the first minimum along `axis`, or of all elements, in the input's dtype."""
 def argsort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -135,6 +189,8 @@ def broadcast_to(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any
     """Stretch axes of size 1 to `shape`, in which 0 keeps an axis as it is."""
 def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Convert to another dtype. Floats become integers by truncation."""
+def cast_storage(data: Any = ..., stype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return a copy with another storage type. 'csr' keeps the non-zero elements, and 'row_sparse' their rows."""
 def cbrt(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the cube root, element by element."""
 def ceil(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -143,8 +199,10 @@ def choose_element_0index(data: Any = ..., index: Any = ..., axis: Any = ..., ke
     """Choose one element along `axis` for each position of the other axes."""
 def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Limit the elements to [a_min, a_max]. The gradient passes at both bounds."""
+def col2im(data: Any = ..., output_size: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Add the columns that `im2col` makes back into images of `output_size`."""
 def concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
-    """Join arrays along the axis `dim`."""
+    """Join arrays along the axis `dim`, or for None, all their elements."""
 def concatenate(arrays: Any, axis: Any = ..., always_copy: Any = ...) -> Any:
     """Join a list of arrays along an axis. Without `always_copy`, a single array is returned itself."""
 def cos(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -153,6 +211,8 @@ def cosh(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the hyperbolic cosine, element by element."""
 def crop(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return `data[begin[0]:end[0]:step[0], ...]`, where None means what it does in Python."""
+def ctc_loss(data: Any = ..., label: Any = ..., data_lengths: Any = ..., label_lengths: Any = ..., use_data_lengths: Any = ..., use_label_lengths: Any = ..., blank_label: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return each sample's connectionist temporal classification loss, from scores of (time, batch, classes)."""
 def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the running sums along `axis`, by default those of the flattened array."""
 def degrees(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -223,6 +283,8 @@ def hypot(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return hypot of two arrays or numbers, element by element, with broadcasting."""
 def identity(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy."""
+def im2col(data: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Copy each window into a column, giving (batch, channels * kernel positions, windows)."""
 def khatri_rao(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Return the Kronecker product of the matrices' first columns, beside that of their second ones, and so on."""
 def lamb_update_phase1(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., t: Any = ..., bias_correction: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -238,7 +300,7 @@ def linalg_det(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
 def linalg_extractdiag(A: Any = ..., offset: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the diagonal of each square matrix that lies `offset` above the main one."""
 def linalg_extracttrian(A: Any = ..., offset: Any = ..., lower: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Pack, row by row, the triangle that starts `offset` above the main diagonal. At 0, `lower` picks the side."""
+    """Pack the triangle that starts `offset` above the main diagonal. At 0, `lower` picks the side."""
 def linalg_gelqf(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return Q, with orthonormal rows, and the lower triangle L, for which `A = L @ Q`."""
 def linalg_gemm(A: Any = ..., B: Any = ..., C: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., alpha: Any = ..., beta: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -275,6 +337,8 @@ def log1p(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return log(1 + x), accurate near 0, element by element."""
 def log2(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the logarithm to base 2, element by element."""
+def log_sigmoid(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return log(sigmoid(x)), element by element."""
 def log_softmax(data: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Turn scores along an axis into the logarithms of probabilities."""
 def logical_and(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
@@ -285,6 +349,12 @@ def logical_or(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return logical_or of two arrays or numbers, element by element, with broadcasting."""
 def logical_xor(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return logical_xor of two arrays or numbers, element by element, with broadcasting."""
+def make_loss(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the data. Backward gives ones, whatever comes in."""
+def masked_log_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the logarithm of `masked_softmax`, which is -inf where `mask` is false."""
+def masked_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Take the softmax of the scores where `mask`, which broadcasts, is true. Others get 0. `normalize` is a hint."""
 def max(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the maximum over `axis` (by default all), or with `exclude` the other axes."""
 def max_axis(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -299,6 +369,8 @@ def min_axis(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any
     """Return the minimum over `axis` (by default all), or with `exclude` the other axes."""
 def minimum(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return minimum of two arrays or numbers, element by element, with broadcasting."""
+def mish(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return x * tanh(log(1 + exp(x))), element by element."""
 def modulo(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return mod of two arrays or numbers, element by element, with broadcasting."""
 def moments(data: Any = ..., axes: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -310,7 +382,7 @@ def mp_lamb_update_phase1(weight: Any = ..., grad: Any = ..., mean: Any = ..., v
 def mp_lamb_update_phase2(weight: Any = ..., g: Any = ..., r1: Any = ..., r2: Any = ..., weight32: Any = ..., lr: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Take the step of `lamb_update_phase2` on `weight32`, and return that in the dtype of `weight`."""
 def mp_nag_mom_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., weight32: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Take a step with Nesterov's momentum on `weight32`, and return that in the dtype of `weight`."""
+    """Take a step of `nag_mom_update` on `weight32`, and return that in the dtype of `weight`."""
 def mp_sgd_mom_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., weight32: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Take a step of `sgd_mom_update` on `weight32`, and return that in the dtype of `weight`."""
 def mp_sgd_update(weight: Any = ..., grad: Any = ..., weight32: Any = ..., lr: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -342,7 +414,7 @@ def negative(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
 def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., out_dtype: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the L1 or L2 norm over `axis`, by default over all axes."""
 def normal(loc: Any = ..., scale: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
+    """Draw from the normal distribution with a mean and a standard deviation."""
 def not_equal(lhs: Any = ..., rhs: Any = ..., **named: Any) -> Any:
     """Return not_equal of two arrays or numbers, element by element, with broadcasting."""
 def one_hot(indices: Any = ..., depth: Any = ..., on_value: Any = ..., off_value: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -373,8 +445,36 @@ def prod(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = .
     """Return the product over `axis` (by default all), or with `exclude` the other axes."""
 def radians(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return an angle in degrees as radians, element by element."""
+def random_binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw the number of successes in `n` trials of probability `p`."""
+def random_exponential(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the exponential distribution with rate `lam`."""
+def random_gamma(alpha: Any = ..., beta: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the gamma distribution with shape `alpha` and scale `beta`."""
+def random_generalized_negative_binomial(mu: Any = ..., alpha: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the negative binomial distribution with mean `mu` and variance `mu + alpha * mu ** 2`."""
+def random_negative_binomial(k: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw the number of failures before the `k`-th success, in trials of probability `p`."""
 def random_normal(loc: Any = ..., scale: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
+    """Draw from the normal distribution with a mean and a standard deviation."""
+def random_pdf_dirichlet(sample: Any = ..., alpha: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the density, or its logarithm, of the Dirichlet distribution. The last axes hold the classes."""
+def random_pdf_exponential(sample: Any = ..., lam: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the density, or its logarithm, of the exponential distribution with rate `lam`."""
+def random_pdf_gamma(sample: Any = ..., alpha: Any = ..., beta: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the density, or its logarithm, of the gamma distribution. Unlike in its sampler, `beta` is the rate."""
+def random_pdf_generalized_negative_binomial(sample: Any = ..., mu: Any = ..., alpha: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the probability, or its logarithm, of each count, given the mean `mu` and the dispersion `alpha`."""
+def random_pdf_negative_binomial(sample: Any = ..., k: Any = ..., p: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the probability, or its logarithm, of each number of failures before the `k`-th success."""
+def random_pdf_normal(sample: Any = ..., mu: Any = ..., sigma: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the density, or its logarithm, of the normal distribution."""
+def random_pdf_poisson(sample: Any = ..., lam: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the probability, or its logarithm, of each count under the Poisson distribution."""
+def random_pdf_uniform(sample: Any = ..., low: Any = ..., high: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the density, or its logarithm, of the uniform distribution on [low, high]."""
+def random_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the Poisson distribution with mean `lam`."""
 def random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Draw integers from [low, high), int32 by default."""
 def random_uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -407,6 +507,26 @@ def round(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the nearest integer, halves away from zero, element by element."""
 def rsqrt(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return 1 / sqrt(x), element by element."""
+def sample_binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw the number of successes in `n` trials of probability `p`, `shape` times for each element."""
+def sample_categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw classes in proportion to the last axis of `data`. With `get_prob`, also return the logarithms of those."""
+def sample_exponential(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the exponential distribution with rate `lam`, `shape` times for each element."""
+def sample_gamma(alpha: Any = ..., beta: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the gamma distribution with shape `alpha` and scale `beta`, `shape` times for each element."""
+def sample_generalized_negative_binomial(mu: Any = ..., alpha: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the negative binomial distribution with mean `mu` and variance `mu + alpha * mu ** 2`, `shape` times for each element."""
+def sample_multinomial(data: Any = ..., *chances: Any, shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+    """Given one array, act as `sample_categorical`. Given `n` and `p`, draw how many of n trials fall in each class."""
+def sample_negative_binomial(k: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw the number of failures before the `k`-th success, in trials of probability `p`, `shape` times for each element."""
+def sample_normal(mu: Any = ..., sigma: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the normal distribution with a mean and a standard deviation, `shape` times for each element."""
+def sample_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the Poisson distribution with mean `lam`, `shape` times for each element."""
+def sample_uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Draw from the uniform distribution on [low, high), `shape` times for each element."""
 def scatter_nd(data: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return zeros of `shape`, with the data at the coordinates that `gather_nd` reads. Of duplicates the last wins."""
 def sgd_mom_update(weight: Any = ..., grad: Any = ..., mom: Any = ..., lr: Any = ..., momentum: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., lazy_update: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -443,6 +563,8 @@ def softmax(data: Any = ..., length: Any = ..., axis: Any = ..., temperature: An
     """Turn scores along an axis into probabilities. With `use_length`, those past each `length` get 0."""
 def softmax_cross_entropy(data: Any = ..., label: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the cross-entropy of a matrix of scores and a vector of labels, summed over the batch."""
+def softmin(data: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Turn costs along an axis into probabilities: the softmax of their negatives."""
 def softsign(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return x / (1 + |x|), element by element."""
 def sort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:

@@ -18,7 +18,7 @@ def amp_cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = .
 def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Convert the float arrays to the widest of their dtypes, or with `cast_narrow` to the narrowest."""
 def arange(start: Any = ..., stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
-    """Return evenly spaced values in [start, stop), each `repeat` times."""
+    """Return evenly spaced values in [start, stop), each `repeat` times. For integers, start and step truncate."""
 def arccos(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return the inverse cosine, element by element."""
 def arccosh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -52,7 +52,7 @@ def ceil(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
 def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Limit the elements to [a_min, a_max]. The gradient passes at both bounds."""
 def concatenate(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
-    """Join arrays along the axis `dim`."""
+    """Join arrays along the axis `dim`, or for None, all their elements."""
 def copy(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a copy."""
 def copyto(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
