@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from gluonic._base.context import Context
 from gluonic._base.errors import MXNetError
 from gluonic._operators import attributes, custom
-from gluonic._operators.registry import OPERATORS, find
+from gluonic._operators.registry import OPERATORS, find, load_numpy_operators
 from gluonic.symbol.symbol import SYM
 
 _Prop = TypeVar("_Prop", bound=type)
@@ -104,11 +104,13 @@ class OperatorArguments(NamedTuple):
 
 def get_all_registered_operators() -> list[str]:
     """Return every name that may stand in a symbol file."""
+    load_numpy_operators()
     return list(OPERATORS)
 
 
 def get_all_registered_operators_grouped() -> dict[str, list[str]]:
     """Return each operator's names, by the first of them."""
+    load_numpy_operators()
     return {operator.name: list(operator.names) for operator in OPERATORS.values()}
 
 

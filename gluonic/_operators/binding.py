@@ -15,7 +15,7 @@ from gluonic._ext.dispatch import Dispatcher, has_np_flavour
 from gluonic._ext.executable import Executable
 from gluonic._ext.modes import current_trace
 from gluonic._operators import attributes
-from gluonic._operators.registry import PUBLIC, Operator, find, labelled
+from gluonic._operators.registry import PUBLIC, Operator, find, labelled, load_numpy_operators
 
 # Takes (function, args, kwargs, out) for a call that involves sparse storage. `ndarray.sparse` adds it.
 sparse_handlers: list[Callable[..., Any]] = []
@@ -140,6 +140,8 @@ class Family:
         return operation, None
 
     def public(self, namespace: str, name: str) -> Any:
+        if namespace.startswith("np") and name not in PUBLIC[namespace]:
+            load_numpy_operators()
         entry = PUBLIC[namespace][name]
         if isinstance(entry, Operator):
             spellings = name, f"_{namespace.rpartition('.')[2]}_{name}"
@@ -148,6 +150,8 @@ class Family:
 
     def fill(self, module_globals: dict[str, Any], namespace: str) -> None:
         """Put a namespace's functions in a module. They are real entries, since libraries look in its `__dict__`."""
+        if namespace.startswith("np"):
+            load_numpy_operators()
         module_globals.update({name: self.public(namespace, name) for name in PUBLIC[namespace]})
         module_globals["__all__"] = [*module_globals.get("__all__", ()), *PUBLIC[namespace]]
 

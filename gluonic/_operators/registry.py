@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -195,7 +196,14 @@ def labelled(label: str) -> Iterator[None]:
         raise
 
 
+def load_numpy_operators() -> None:
+    """Register the operators that only `np` and `npx` have. A program that uses neither never waits for them."""
+    importlib.import_module("gluonic._operators.numpy")
+
+
 def find(name: str) -> Operator:
+    if name not in OPERATORS:
+        load_numpy_operators()
     if name not in OPERATORS:
         raise MXNetError(f"gluonic has no operator named {name!r}.")
     return OPERATORS[name]

@@ -5,7 +5,7 @@ import inspect
 from pathlib import Path
 
 from gluonic._operators.binding import ND
-from gluonic._operators.registry import PUBLIC
+from gluonic._operators.registry import PUBLIC, load_numpy_operators
 
 # Each namespace's module, and the one that offers the same functions on symbols.
 _MODULES = {
@@ -39,6 +39,7 @@ def _declaration(namespace: str, name: str) -> str:
 def render() -> dict[str, str]:
     """Return each stub's text, by its path in the package."""
     importlib.import_module("gluonic.ndarray")  # higher layers register operators too
+    load_numpy_operators()
     stubs = {}
     for namespace, (module, twin) in _MODULES.items():
         names = sorted(PUBLIC[namespace])
