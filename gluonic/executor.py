@@ -9,12 +9,12 @@ from typing import Any
 from gluonic import autograd
 from gluonic import ndarray as nd
 from gluonic._base import dtypes
-from gluonic._base.context import Context, require_usable
+from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.errors import MXNetError
 from gluonic._ext.modes import api_level
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph.cached import graph_function, listed
-from gluonic._graph.inferring import infer, partial_shape
+from gluonic._graph.inferring import Inferring, infer, partial_shape
 from gluonic._graph.nodes import Entry, Node, as_made
 from gluonic._graph.open_sources import closed
 from gluonic.ndarray.ndarray import NDArray
@@ -23,17 +23,33 @@ from gluonic.ndarray.ndarray import NDArray
 class Executor:
     """Made by a symbol's `bind` or `simple_bind`. It reads its arrays on each `forward`, so write to them in place."""
 
+    arg_arrays: Sequence[Any] = ()
+    aux_arrays: Sequence[Any] = ()
+    grad_arrays: Sequence[Any] = ()
+
     def __init__(
         self,
-        sym: Any,
-        device: Context | None,
-        args: Any,
+        sym: Any = None,
+        device: Context | None = None,
+        args: Any = (),
         args_grad: Any = None,
         grad_req: Any = "write",
         aux_states: Any = None,
         static_alloc: bool = False,
+        *,
+        symbol: Any = None,
+        ctx: Context | None = None,
+        group2ctx: Mapping[str, Context] | None = None,
+        handle: None = None,
     ) -> None:
-        self._symbol, self._ctx = sym, require_usable(device)
+        """The keyword-only arguments are 1.9.1's spellings."""
+        sym = symbol if sym is None else sym
+        if handle is not None or not isinstance(sym, Inferring):
+            raise MXNetError("An executor is made from a symbol, not from a handle: use `bind` or `simple_bind`.")
+        for context in (group2ctx or {}).values():
+            require_usable(context)
+        self._symbol: Any = sym
+        self._ctx = require_usable(one_device(ctx, device))
         self._arguments, self._states = sym._arguments_and_states()
         self.arg_arrays = _in_order(self._arguments, args, "args")
         self.aux_arrays = _in_order(self._states, aux_states or [], "aux_states")

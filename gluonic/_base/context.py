@@ -101,6 +101,15 @@ def num_gpus() -> int:
     return 0
 
 
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    """Return a GPU's free and total bytes. Raise if there is no such GPU."""
+    raise _absent(gpu(device_id))
+
+
+def _absent(context: Context) -> MXNetError:
+    return MXNetError(f"Cannot use {context}: gluonic can use {num_gpus()} GPUs here. Use cpu() instead.")
+
+
 def require_usable(context: Context | None) -> Context:
     """Return the context, or the default for None, after checking that arrays can live there."""
     if context is None:
@@ -108,7 +117,7 @@ def require_usable(context: Context | None) -> Context:
     elif not isinstance(context, Context):
         raise MXNetError(f"Expected a device such as cpu(), got {context!r}.")
     if context.device_type == "gpu":
-        raise MXNetError(f"Cannot use {context}: gluonic can use {num_gpus()} GPUs here. Use cpu() instead.")
+        raise _absent(context)
     return context
 
 

@@ -154,7 +154,7 @@ cdef int overwrite(Array grad, Array gradient) except -1:
     return 0
 
 
-cdef int deliver(Variable variable, Array gradient, bint create_graph) except -1:
+cdef int deliver(Variable variable, Array gradient) except -1:
     cdef Array grad = variable.grad
     variable.is_fresh = True
     if gradient is None:
@@ -163,10 +163,7 @@ cdef int deliver(Variable variable, Array gradient, bint create_graph) except -1
         return 0
     if variable.accumulates:
         gradient = grad + gradient
-    overwrite(grad, gradient)
-    if create_graph:
-        grad.node, grad.output_index = gradient.node, gradient.output_index
-    return 0
+    return overwrite(grad, gradient)
 
 
 def sweep(list heads, list seeds, list wanted, bint retain_graph, bint create_graph):
@@ -192,10 +189,10 @@ def sweep(list heads, list seeds, list wanted, bint retain_graph, bint create_gr
         if delivers and node.taps is not None:
             for index, variable in node.taps.items():
                 if (<Variable>variable).grad is not None:
-                    deliver(variable, None if incoming is None else incoming[index], create_graph)
+                    deliver(variable, None if incoming is None else incoming[index])
         if type(node.gradient) is Variable:
             if delivers and not node.parents and (<Variable>node.gradient).grad is not None:
-                deliver(<Variable>node.gradient, None if incoming is None else incoming[0], create_graph)
+                deliver(<Variable>node.gradient, None if incoming is None else incoming[0])
             outgoing = incoming
         elif incoming is None:
             outgoing = None
@@ -212,7 +209,15 @@ def sweep(list heads, list seeds, list wanted, bint retain_graph, bint create_gr
             free(node)
     if delivers:
         return None
-    return [None if found[array.node] is None else found[array.node][array.output_index] for array in wanted]
+    return [found[array.node] and own(found[array.node][array.output_index], seeds) for array in wanted]
+
+
+cdef Array own(Array gradient, list seeds):
+    """A gradient that came through views alone is still the caller's seed, whose memory a result must not share."""
+    for seed in seeds:
+        if gradient is not None and gradient.cell is not None and gradient.cell is (<Array>seed).cell:
+            return gradient.copy()
+    return gradient
 
 
 cdef int free(Node node) except -1:

@@ -23,8 +23,13 @@ class Outputs:
     __slots__ = ("_entries",)
     _is_np = False
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self._entries = entries
+    def __init__(self, handle: Sequence[Entry]) -> None:
+        self._entries = handle
+
+    @property
+    def handle(self) -> Sequence[Entry]:
+        """What the constructor takes, to make another symbol of the same outputs."""
+        return self._entries
 
 
 def is_np(operand: object) -> bool:

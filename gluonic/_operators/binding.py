@@ -38,7 +38,8 @@ class Described:
             default = None if given.default is given.empty and given.kind is not given.VAR_POSITIONAL else given.default
             passed = given.POSITIONAL_OR_KEYWORD if name in by_position else given.kind
             parameters.append(inspect.Parameter(name, passed, default=default))
-        extras = (inspect.Parameter(name, kind, default=None) for name in self.family.extra_keywords)
+        keywords = (*self.family.extra_keywords, *(() if self.operator.eager else ("ctx",)))
+        extras = (inspect.Parameter(name, kind, default=None) for name in keywords)
         return inspect.Signature([*parameters, *extras])
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:

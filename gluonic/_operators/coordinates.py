@@ -139,6 +139,7 @@ def count_in_bins(
         require(range is None, "range goes with bin_cnt: edges that are given need none.")
         edges = p.stop_gradient(bins)
         return [_bin_counts(values, edges.astype(dtypes.float64)), edges]
+    assert bin_cnt is not None
     if range is None:
         low, high = (p.reduce(kind, values, (0,)) for kind in ("min", "max"))
     else:

@@ -184,10 +184,12 @@ def random_resized_crop(
     ratio: Floats = (3 / 4, 4 / 3),
     interp: int = 1,
     max_trial: Count = 10,
+    xrange: Floats = (0, 1),
+    yrange: Floats = (0, 1),
 ) -> Value:
     """Cut out a random share `area` of the image, of a random width to height `ratio`, and resize it.
 
-    If none of `max_trial` draws fits, the whole image is used.
+    If none of `max_trial` draws fits, the whole image is used. The ranges limit its place, as in `random_crop`.
     """
     rows, columns = data.shape[_height_axis(data) : -1]
     require(len(area) == len(ratio) == 2 and min(*area, *ratio) > 0, f"area {area} and ratio {ratio} must be ranges.")
@@ -199,8 +201,8 @@ def random_resized_crop(
     )
     first_fit = p.reduce("argmax", f.logical_and(f.less_equal(tall, rows), f.less_equal(wide, columns)), (0,))
     box = [
-        _placed(side, p.gather(draws, first_fit, axis=0).reshape(), (0, 1))
-        for draws, side in ((tall, rows), (wide, columns))
+        _placed(side, p.gather(draws, first_fit, axis=0).reshape(), within)
+        for draws, side, within in ((tall, rows, yrange), (wide, columns, xrange))
     ]
     return _resized(data, box, height, width, interp)
 

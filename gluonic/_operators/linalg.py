@@ -60,7 +60,8 @@ def gemm(
     axis: int = -2,
 ) -> Value:
     """Return `alpha * A @ B + beta * C`, with either factor transposed on request. The rows lie along `axis`."""
-    product = _product(*_in_floats(A, B)[1], transpose_a, transpose_b, alpha, axis)  # type: ignore[call-arg]
+    a, b = _in_floats(A, B)[1]
+    product = _product(a, b, transpose_a, transpose_b, alpha, axis)
     C.expect_shape(product.shape, "C", "that is the shape of the product.")
     dtype, (product, c) = dtypes.promote(A.dtype, B.dtype, C.dtype), in_floats(product, C)[1]
     return (product + beta.astype(c.dtype) * c).astype(dtype)

@@ -180,6 +180,17 @@ def multinomial(family: Family, *args: Any, **kwargs: Any) -> Any:
     return (_counts if draws_counts else categorical)(family, *args, **kwargs)
 
 
+@front_end("nd.sample_multinomial")
+def sample_multinomial(
+    family: Family, data: Any = None, *args: Any, n: Any = None, p: Any = None, **kwargs: Any
+) -> Any:
+    """Draw classes from the distributions in `data`. Or draw how many of `n` trials fall in each class of `p`."""
+    count = 1 if args and _is_array(args[0]) else 0
+    arrays = [array for array in (data, *args[:count], n, p) if array is not None]
+    by_position = dict(zip(("shape", "get_prob", "dtype"), args[count:], strict=False))
+    return family["sample_multinomial"](*arrays, **by_position, **kwargs)
+
+
 def _counts(
     family: Family,
     n: Any,

@@ -90,6 +90,27 @@ def getnnz(data: Value, *, axis: int | None = None) -> Value:
     return as_nd_result(find("sum").body(f.not_equal(data, 0).astype(dtypes.int64), axis=axes))
 
 
+def edge_keys(shape: Shape, u: Value, v: Value) -> Value:
+    """Return the places of the pairs (u, v) in a flattened matrix. A pair that lies outside it gets the place -1."""
+    require(len(shape) == 2 and u.ndim == 1, f"data {shape} must be a matrix, and u {u.shape} a vector.")
+    v.expect_shape(u.shape, "v", "an edge has one end in u and one in v.")
+    rows, columns = (p.stop_gradient(ends).astype(dtypes.int64) for ends in (u, v))
+    has_row, has_column = (
+        f.logical_and(f.greater_equal(ends, 0), f.less(ends, size))
+        for ends, size in zip((rows, columns), shape, strict=True)
+    )
+    return f.where(f.logical_and(has_row, has_column), rows * shape[1] + columns, -1)
+
+
+@operator("_contrib_edge_id")
+def edge_id(data: Value, u: Value, v: Value) -> Value:
+    """Return what an adjacency matrix stores for each edge (u, v), or -1 for no edge. A dense one stores no zeros."""
+    keys = edge_keys(data.shape, u, v)
+    padded = p.concatenate(p.stop_gradient(data).flatten(), p.full((1,), 0, data.dtype), axis=0)
+    found = p.gather(padded, keys, axis=0)
+    return f.where(f.equal(found, 0), p.constant(-1, data.dtype), found)
+
+
 @operator("_contrib_SparseEmbedding", is_sparse=lambda attrs: True)
 def sparse_embedding(
     data: Value,

@@ -61,14 +61,20 @@ def pick(x: Value, columns: Value) -> Type:
     return columns.expect_shape(x.shape[:1], "index", "there is one for each row.").shape, x.dtype
 
 
+def _flat_places(columns: Value, width: int) -> Value:
+    return iota(size=columns.size) * width + columns
+
+
 @pick.decomposition
 def _pick(x: Value, columns: Value) -> Value:
-    return gather(x.flatten(), iota(size=x.shape[0]) * x.shape[1] + columns, axis=0)
+    return gather(x.flatten(), _flat_places(columns, x.shape[1]), axis=0)
 
 
 def spread(values: Value, columns: Value, width: int) -> Value:
     """Return a matrix of zeros, with each row's value in the given column."""
-    return f.where(f.equal(columns.as_matrix(1), iota(size=width)), values.as_matrix(1), 0)
+    wide = values.flatten().astype(dtypes.working(values.dtype))
+    flat = scatter_add(wide, _flat_places(columns, width), axis=0, size=columns.size * width)
+    return flat.reshape(columns.size, width).astype(values.dtype)
 
 
 pick.vjp(lambda grad, out, x, columns: (spread(grad, columns, x.shape[1]),))

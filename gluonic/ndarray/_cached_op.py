@@ -14,7 +14,16 @@ class CachedOp:
     def __init__(self, sym: Any, flags: Any = (), thread_safe: bool = False) -> None:
         self._variables = nodes.variables(sym._entries)
         self._function = graph_function(self._variables, sym._entries, "CachedOp")
-        self.is_np_sym = sym._is_np
+        self._symbol = sym
+
+    @property
+    def is_np_sym(self) -> bool:
+        """Whether the results are `np` arrays."""
+        return self._symbol._is_np
+
+    def get_optimized_symbol(self) -> Any:
+        """Return the symbol. Optimization works below its operators, and leaves them as they are."""
+        return self._symbol
 
     def __call__(
         self, *args: Any, out: Any = None, default_ctx: Context | None = None, default_device: Context | None = None

@@ -3,339 +3,339 @@ from typing import Any
 
 __all__ = ['_Div', '_DivScalar', '_Equal', '_EqualScalar', '_Greater', '_GreaterEqualScalar', '_GreaterScalar', '_Greater_Equal', '_Hypot', '_HypotScalar', '_Lesser', '_LesserEqualScalar', '_LesserScalar', '_Lesser_Equal', '_LogicalAndScalar', '_LogicalOrScalar', '_LogicalXorScalar', '_Logical_And', '_Logical_Or', '_Logical_Xor', '_Maximum', '_MaximumScalar', '_Minimum', '_MinimumScalar', '_Minus', '_MinusScalar', '_Mod', '_ModScalar', '_Mul', '_MulScalar', '_NotEqualScalar', '_Not_Equal', '_Plus', '_PlusScalar', '_Power', '_PowerScalar', '_RDivScalar', '_RMinusScalar', '_RModScalar', '_RPowerScalar', '_adabelief_update', '_adamw_update', '_add', '_arange', '_backward_gather_nd', '_cond', '_copy', '_copyto', '_crop_assign', '_crop_assign_scalar', '_div', '_div_scalar', '_equal', '_equal_scalar', '_eye', '_foreach', '_full', '_gluonic_after', '_gluonic_index', '_gluonic_index_assign', '_grad_add', '_greater', '_greater_equal', '_greater_equal_scalar', '_greater_scalar', '_histogram', '_hypot', '_hypot_scalar', '_identity_with_attr_like_rhs', '_lesser', '_lesser_equal', '_lesser_equal_scalar', '_lesser_scalar', '_linspace', '_logical_and', '_logical_and_scalar', '_logical_or', '_logical_or_scalar', '_logical_xor', '_logical_xor_scalar', '_maximum', '_maximum_scalar', '_minimum', '_minimum_scalar', '_minus', '_minus_scalar', '_mod', '_mod_scalar', '_mp_adabelief_update', '_mp_adamw_update', '_mul', '_mul_scalar', '_multi_adabelief_update', '_multi_adam_update', '_multi_adamw_update', '_multi_lamb_update', '_multi_lans_update', '_multi_mp_adabelief_update', '_multi_mp_adamw_update', '_multi_mp_lamb_update', '_multi_mp_lans_update', '_not_equal', '_not_equal_scalar', '_onehot_encode', '_ones', '_plus', '_plus_scalar', '_power', '_power_scalar', '_random_binomial', '_random_binomial_like', '_random_exponential', '_random_exponential_like', '_random_gamma', '_random_gamma_like', '_random_generalized_negative_binomial', '_random_generalized_negative_binomial_like', '_random_negative_binomial', '_random_negative_binomial_like', '_random_normal', '_random_normal_like', '_random_pdf_dirichlet', '_random_pdf_exponential', '_random_pdf_gamma', '_random_pdf_generalized_negative_binomial', '_random_pdf_negative_binomial', '_random_pdf_normal', '_random_pdf_poisson', '_random_pdf_uniform', '_random_poisson', '_random_poisson_like', '_random_randint', '_random_uniform', '_random_uniform_like', '_ravel_multi_index', '_rdiv_scalar', '_rminus_scalar', '_rmod_scalar', '_rnn_param_concat', '_rpower_scalar', '_sample_binomial', '_sample_categorical', '_sample_exponential', '_sample_gamma', '_sample_generalized_negative_binomial', '_sample_multinomial', '_sample_negative_binomial', '_sample_normal', '_sample_poisson', '_sample_uniform', '_sample_unique_zipfian', '_scatter_elemwise_div', '_scatter_minus_scalar', '_scatter_plus_scalar', '_scatter_set_nd', '_set_value', '_shuffle', '_slice_assign', '_slice_assign_scalar', '_sparse_adagrad_update', '_sparse_retain', '_split_v2', '_square_sum', '_sub', '_unravel_index', '_while_loop', '_zeros', '_zeros_without_dtype']
 
-def _Div(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Div(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(lhs, rhs), element by element, for arrays of one shape."""
-def _DivScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _DivScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(data, scalar), element by element."""
-def _Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return equal(lhs, rhs), element by element, for arrays of one shape."""
-def _EqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _EqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return equal(data, scalar), element by element."""
-def _Greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(lhs, rhs), element by element, for arrays of one shape."""
-def _GreaterEqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _GreaterEqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater_equal(data, scalar), element by element."""
-def _GreaterScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _GreaterScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(data, scalar), element by element."""
-def _Greater_Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Greater_Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater_equal(lhs, rhs), element by element, for arrays of one shape."""
-def _Hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(lhs, rhs), element by element, for arrays of one shape."""
-def _HypotScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _HypotScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(data, scalar), element by element."""
-def _Lesser(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Lesser(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(lhs, rhs), element by element, for arrays of one shape."""
-def _LesserEqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _LesserEqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less_equal(data, scalar), element by element."""
-def _LesserScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _LesserScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(data, scalar), element by element."""
-def _Lesser_Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Lesser_Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less_equal(lhs, rhs), element by element, for arrays of one shape."""
-def _LogicalAndScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _LogicalAndScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_and(data, scalar), element by element."""
-def _LogicalOrScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _LogicalOrScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_or(data, scalar), element by element."""
-def _LogicalXorScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _LogicalXorScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_xor(data, scalar), element by element."""
-def _Logical_And(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Logical_And(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_and(lhs, rhs), element by element, for arrays of one shape."""
-def _Logical_Or(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Logical_Or(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_or(lhs, rhs), element by element, for arrays of one shape."""
-def _Logical_Xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Logical_Xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_xor(lhs, rhs), element by element, for arrays of one shape."""
-def _Maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return maximum(lhs, rhs), element by element, for arrays of one shape."""
-def _MaximumScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _MaximumScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return maximum(data, scalar), element by element."""
-def _Minimum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Minimum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return minimum(lhs, rhs), element by element, for arrays of one shape."""
-def _MinimumScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _MinimumScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return minimum(data, scalar), element by element."""
-def _Minus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Minus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(lhs, rhs), element by element, for arrays of one shape."""
-def _MinusScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _MinusScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(data, scalar), element by element."""
-def _Mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(lhs, rhs), element by element, for arrays of one shape."""
-def _ModScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _ModScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(data, scalar), element by element."""
-def _Mul(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Mul(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(lhs, rhs), element by element, for arrays of one shape."""
-def _MulScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _MulScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(data, scalar), element by element."""
-def _NotEqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _NotEqualScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return not_equal(data, scalar), element by element."""
-def _Not_Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Not_Equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return not_equal(lhs, rhs), element by element, for arrays of one shape."""
-def _Plus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Plus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(lhs, rhs), element by element, for arrays of one shape."""
-def _PlusScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _PlusScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(data, scalar), element by element."""
-def _Power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _Power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(lhs, rhs), element by element, for arrays of one shape."""
-def _PowerScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _PowerScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(data, scalar), element by element."""
-def _RDivScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _RDivScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(scalar, data), element by element."""
-def _RMinusScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _RMinusScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(scalar, data), element by element."""
-def _RModScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _RModScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(scalar, data), element by element."""
-def _RPowerScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _RPowerScalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(scalar, data), element by element."""
-def _adabelief_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _adabelief_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take a step of AdaBelief, whose variance is about the mean, scaled by `eta`. A rescale_grad of 0 or NaN skips it."""
-def _adamw_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _adamw_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take a step of Adam with decoupled weight decay, scaled by `eta`. A rescale_grad of 0 or NaN skips it."""
-def _add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(lhs, rhs), element by element, for arrays of one shape."""
-def _arange(start: Any = ..., stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _arange(start: Any = ..., stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return evenly spaced values in [start, stop), each `repeat` times. For integers, start and step truncate."""
-def _backward_gather_nd(data: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _backward_gather_nd(data: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return what `scatter_nd` does, but with the sum of duplicates."""
 def _cond(*data: Any, subgraphs: Any = ..., num_args: Any = ..., num_outputs: Any = ..., cond_input_locs: Any = ..., then_input_locs: Any = ..., else_input_locs: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Run one of two graphs, as a third decides."""
-def _copy(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _copy(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy."""
-def _copyto(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _copyto(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy."""
-def _crop_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _crop_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `lhs`, with `rhs` in the place that `slice` reads."""
-def _crop_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _crop_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the data, with a number all over the place that `slice` reads."""
-def _div(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _div(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(lhs, rhs), element by element, for arrays of one shape."""
-def _div_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _div_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(data, scalar), element by element."""
-def _equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return equal(lhs, rhs), element by element, for arrays of one shape."""
-def _equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return equal(data, scalar), element by element."""
-def _eye(N: Any = ..., M: Any = ..., k: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _eye(N: Any = ..., M: Any = ..., k: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an N by M matrix, square if M is 0, with ones on the `k`-th diagonal above the main one."""
 def _foreach(*data: Any, subgraphs: Any = ..., num_args: Any = ..., num_outputs: Any = ..., num_out_data: Any = ..., in_state_locs: Any = ..., in_data_locs: Any = ..., remain_locs: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Run a graph on each row of the data, carrying states. Returns the stacked outputs, then the last states."""
-def _full(shape: Any = ..., dtype: Any = ..., value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _full(shape: Any = ..., dtype: Any = ..., value: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of one value."""
-def _gluonic_after(data: Any = ..., unread: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _gluonic_after(data: Any = ..., unread: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data`. This keeps a loop variable that a step ignores among the step's inputs."""
-def _gluonic_index(data: Any = ..., *indices: Any, pattern: Any = ..., in_front: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _gluonic_index(data: Any = ..., *indices: Any, pattern: Any = ..., in_front: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[key]` for a resolved key, with NumPy's rules for arrays of indices."""
-def _gluonic_index_assign(data: Any = ..., value: Any = ..., *indices: Any, pattern: Any = ..., in_front: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _gluonic_index_assign(data: Any = ..., value: Any = ..., *indices: Any, pattern: Any = ..., in_front: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data` as it is after `data[key] = value`, for a resolved key."""
-def _grad_add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _grad_add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(lhs, rhs), element by element, for arrays of one shape."""
-def _greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(lhs, rhs), element by element, for arrays of one shape."""
-def _greater_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _greater_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater_equal(lhs, rhs), element by element, for arrays of one shape."""
-def _greater_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _greater_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater_equal(data, scalar), element by element."""
-def _greater_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _greater_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(data, scalar), element by element."""
-def _histogram(data: Any = ..., bins: Any = ..., bin_cnt: Any = ..., range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _histogram(data: Any = ..., bins: Any = ..., bin_cnt: Any = ..., range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return int64 counts and the bins' edges: `bins`, which ascend, or those of `bin_cnt` equal parts of `range`."""
-def _hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(lhs, rhs), element by element, for arrays of one shape."""
-def _hypot_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _hypot_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(data, scalar), element by element."""
-def _identity_with_attr_like_rhs(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _identity_with_attr_like_rhs(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy of `lhs`, which has the shape of `rhs`."""
-def _lesser(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _lesser(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(lhs, rhs), element by element, for arrays of one shape."""
-def _lesser_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _lesser_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less_equal(lhs, rhs), element by element, for arrays of one shape."""
-def _lesser_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _lesser_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less_equal(data, scalar), element by element."""
-def _lesser_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _lesser_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(data, scalar), element by element."""
-def _linspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _linspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `num` evenly spaced values from `start` to `stop`, which without `endpoint` is left out."""
-def _logical_and(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _logical_and(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_and(lhs, rhs), element by element, for arrays of one shape."""
-def _logical_and_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _logical_and_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_and(data, scalar), element by element."""
-def _logical_or(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _logical_or(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_or(lhs, rhs), element by element, for arrays of one shape."""
-def _logical_or_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _logical_or_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_or(data, scalar), element by element."""
-def _logical_xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _logical_xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_xor(lhs, rhs), element by element, for arrays of one shape."""
-def _logical_xor_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _logical_xor_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_xor(data, scalar), element by element."""
-def _maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return maximum(lhs, rhs), element by element, for arrays of one shape."""
-def _maximum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _maximum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return maximum(data, scalar), element by element."""
-def _minimum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _minimum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return minimum(lhs, rhs), element by element, for arrays of one shape."""
-def _minimum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _minimum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return minimum(data, scalar), element by element."""
-def _minus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _minus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(lhs, rhs), element by element, for arrays of one shape."""
-def _minus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _minus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(data, scalar), element by element."""
-def _mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(lhs, rhs), element by element, for arrays of one shape."""
-def _mod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _mod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(data, scalar), element by element."""
-def _mp_adabelief_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., weight32: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _mp_adabelief_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., weight32: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take a step of AdaBelief, whose variance is about the mean, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it."""
-def _mp_adamw_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., weight32: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _mp_adamw_update(weight: Any = ..., grad: Any = ..., mean: Any = ..., var: Any = ..., weight32: Any = ..., rescale_grad: Any = ..., lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = ..., eta: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take a step of Adam with decoupled weight decay, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it."""
-def _mul(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _mul(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(lhs, rhs), element by element, for arrays of one shape."""
-def _mul_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _mul_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(data, scalar), element by element."""
-def _multi_adabelief_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_adabelief_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of AdaBelief, whose variance is about the mean, scaled by `eta`. A rescale_grad of 0 or NaN skips it. It is the last array."""
-def _multi_adam_update(*data: Any, lrs: Any = ..., wds: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_adam_update(*data: Any, lrs: Any = ..., wds: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take a step of `adam_update` for each (weight, gradient, mean, variance) in `data`."""
-def _multi_adamw_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_adamw_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of Adam with decoupled weight decay, scaled by `eta`. A rescale_grad of 0 or NaN skips it. It is the last array."""
-def _multi_lamb_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_lamb_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of LAMB, whose length follows the norm of the weight."""
-def _multi_lans_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_lans_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of LANS, whose length follows the norm of the weight."""
-def _multi_mp_adabelief_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_mp_adabelief_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of AdaBelief, whose variance is about the mean, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it. It is the last array."""
-def _multi_mp_adamw_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_mp_adamw_update(*data: Any, lrs: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., etas: Any = ..., clip_gradient: Any = ..., num_weights: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of Adam with decoupled weight decay, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it. It is the last array."""
-def _multi_mp_lamb_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_mp_lamb_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of LAMB, whose length follows the norm of the master weight."""
-def _multi_mp_lans_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _multi_mp_lans_update(*data: Any, learning_rates: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wds: Any = ..., rescale_grad: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., clip_gradient: Any = ..., bias_correction: Any = ..., step_count: Any = ..., num_tensors: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """For each tensor, take a step of LANS, whose length follows the norm of the master weight."""
-def _not_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _not_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return not_equal(lhs, rhs), element by element, for arrays of one shape."""
-def _not_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _not_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return not_equal(data, scalar), element by element."""
-def _onehot_encode(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _onehot_encode(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the one-hot rows of the indices `lhs`, in the shape and dtype of the matrix `rhs`."""
-def _ones(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _ones(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of ones."""
-def _plus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _plus(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(lhs, rhs), element by element, for arrays of one shape."""
-def _plus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _plus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(data, scalar), element by element."""
-def _power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(lhs, rhs), element by element, for arrays of one shape."""
-def _power_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _power_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(data, scalar), element by element."""
-def _random_binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of successes in `n` trials of probability `p`."""
-def _random_binomial_like(data: Any = ..., n: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_binomial_like(data: Any = ..., n: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of successes in `n` trials of probability `p`, in the shape of `data`."""
-def _random_exponential(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_exponential(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the exponential distribution with rate `lam`."""
-def _random_exponential_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_exponential_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the exponential distribution with rate `lam`, in the shape of `data`."""
-def _random_gamma(alpha: Any = ..., beta: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_gamma(alpha: Any = ..., beta: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the gamma distribution with shape `alpha` and scale `beta`."""
-def _random_gamma_like(data: Any = ..., alpha: Any = ..., beta: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_gamma_like(data: Any = ..., alpha: Any = ..., beta: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the gamma distribution with shape `alpha` and scale `beta`, in the shape of `data`."""
-def _random_generalized_negative_binomial(mu: Any = ..., alpha: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_generalized_negative_binomial(mu: Any = ..., alpha: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the negative binomial distribution with mean `mu` and variance `mu + alpha * mu ** 2`."""
-def _random_generalized_negative_binomial_like(data: Any = ..., mu: Any = ..., alpha: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_generalized_negative_binomial_like(data: Any = ..., mu: Any = ..., alpha: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the negative binomial distribution with mean `mu` and variance `mu + alpha * mu ** 2`, in the shape of `data`."""
-def _random_negative_binomial(k: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_negative_binomial(k: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of failures before the `k`-th success, in trials of probability `p`."""
-def _random_negative_binomial_like(data: Any = ..., k: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_negative_binomial_like(data: Any = ..., k: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of failures before the `k`-th success, in trials of probability `p`, in the shape of `data`."""
-def _random_normal(loc: Any = ..., scale: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_normal(loc: Any = ..., scale: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the normal distribution with a mean and a standard deviation."""
-def _random_normal_like(data: Any = ..., loc: Any = ..., scale: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_normal_like(data: Any = ..., loc: Any = ..., scale: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the normal distribution with a mean and a standard deviation, in the shape of `data`."""
-def _random_pdf_dirichlet(sample: Any = ..., alpha: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_dirichlet(sample: Any = ..., alpha: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the density, or its logarithm, of the Dirichlet distribution. The last axes hold the classes."""
-def _random_pdf_exponential(sample: Any = ..., lam: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_exponential(sample: Any = ..., lam: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the density, or its logarithm, of the exponential distribution with rate `lam`."""
-def _random_pdf_gamma(sample: Any = ..., alpha: Any = ..., beta: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_gamma(sample: Any = ..., alpha: Any = ..., beta: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the density, or its logarithm, of the gamma distribution. Unlike in its sampler, `beta` is the rate."""
-def _random_pdf_generalized_negative_binomial(sample: Any = ..., mu: Any = ..., alpha: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_generalized_negative_binomial(sample: Any = ..., mu: Any = ..., alpha: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the probability, or its logarithm, of each count, given the mean `mu` and the dispersion `alpha`."""
-def _random_pdf_negative_binomial(sample: Any = ..., k: Any = ..., p: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_negative_binomial(sample: Any = ..., k: Any = ..., p: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the probability, or its logarithm, of each number of failures before the `k`-th success."""
-def _random_pdf_normal(sample: Any = ..., mu: Any = ..., sigma: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_normal(sample: Any = ..., mu: Any = ..., sigma: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the density, or its logarithm, of the normal distribution."""
-def _random_pdf_poisson(sample: Any = ..., lam: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_poisson(sample: Any = ..., lam: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the probability, or its logarithm, of each count under the Poisson distribution."""
-def _random_pdf_uniform(sample: Any = ..., low: Any = ..., high: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_pdf_uniform(sample: Any = ..., low: Any = ..., high: Any = ..., is_log: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the density, or its logarithm, of the uniform distribution on [low, high]."""
-def _random_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the Poisson distribution with mean `lam`."""
-def _random_poisson_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_poisson_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the Poisson distribution with mean `lam`, in the shape of `data`."""
-def _random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw integers from [low, high), int32 by default."""
-def _random_uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""
-def _random_uniform_like(data: Any = ..., low: Any = ..., high: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_uniform_like(data: Any = ..., low: Any = ..., high: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high), in the shape of `data`."""
-def _ravel_multi_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _ravel_multi_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Turn coordinates, which run down the first axis, into row-major places in `shape`, whose first size may be -1."""
-def _rdiv_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _rdiv_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(scalar, data), element by element."""
-def _rminus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _rminus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(scalar, data), element by element."""
-def _rmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _rmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(scalar, data), element by element."""
-def _rnn_param_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _rnn_param_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Join the flattened parameters of a recurrent layer along the axis `dim`."""
-def _rpower_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _rpower_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(scalar, data), element by element."""
-def _sample_binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of successes in `n` trials of probability `p`, `shape` times for each element."""
-def _sample_categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw classes in proportion to the last axis of `data`. With `get_prob`, also return the logarithms of those."""
-def _sample_exponential(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_exponential(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the exponential distribution with rate `lam`, `shape` times for each element."""
-def _sample_gamma(alpha: Any = ..., beta: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_gamma(alpha: Any = ..., beta: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the gamma distribution with shape `alpha` and scale `beta`, `shape` times for each element."""
-def _sample_generalized_negative_binomial(mu: Any = ..., alpha: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_generalized_negative_binomial(mu: Any = ..., alpha: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the negative binomial distribution with mean `mu` and variance `mu + alpha * mu ** 2`, `shape` times for each element."""
-def _sample_multinomial(data: Any = ..., *chances: Any, shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _sample_multinomial(data: Any = ..., *chances: Any, shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Given one array, act as `sample_categorical`. Given `n` and `p`, draw how many of n trials fall in each class."""
-def _sample_negative_binomial(k: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_negative_binomial(k: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of failures before the `k`-th success, in trials of probability `p`, `shape` times for each element."""
-def _sample_normal(mu: Any = ..., sigma: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_normal(mu: Any = ..., sigma: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the normal distribution with a mean and a standard deviation, `shape` times for each element."""
-def _sample_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the Poisson distribution with mean `lam`, `shape` times for each element."""
-def _sample_uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high), `shape` times for each element."""
-def _sample_unique_zipfian(range_max: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sample_unique_zipfian(range_max: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Fill each row with distinct log-uniform classes below `range_max`. Also return how many draws each row took."""
-def _scatter_elemwise_div(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _scatter_elemwise_div(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Divide the stored elements of `lhs` by the matching ones of `rhs`."""
-def _scatter_minus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _scatter_minus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Subtract a number from the stored elements."""
-def _scatter_plus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _scatter_plus_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Add a number to the stored elements."""
-def _scatter_set_nd(lhs: Any = ..., rhs: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _scatter_set_nd(lhs: Any = ..., rhs: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `lhs`, with `rhs` at the coordinates that `gather_nd` reads."""
 def _set_value(src: Any, out: Any) -> Any:
     """Fill the array `out` with a number."""
-def _shuffle(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _shuffle(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the rows in random order."""
-def _slice_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _slice_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `lhs`, with `rhs` in the place that `slice` reads."""
-def _slice_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _slice_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the data, with a number all over the place that `slice` reads."""
-def _sparse_adagrad_update(weight: Any = ..., grad: Any = ..., history: Any = ..., lr: Any = ..., epsilon: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sparse_adagrad_update(weight: Any = ..., grad: Any = ..., history: Any = ..., lr: Any = ..., epsilon: Any = ..., wd: Any = ..., rescale_grad: Any = ..., clip_gradient: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Add the squared gradient to `history`, and return `weight - lr * grad / sqrt(history + epsilon)`."""
-def _sparse_retain(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sparse_retain(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Keep the rows at `indices`, and make the others zero."""
-def _split_v2(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _split_v2(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
-def _square_sum(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _square_sum(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sum of squares over `axis` (by default all), or with `exclude` the other axes."""
-def _sub(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _sub(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(lhs, rhs), element by element, for arrays of one shape."""
-def _unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
 def _while_loop(*data: Any, subgraphs: Any = ..., num_args: Any = ..., num_outputs: Any = ..., num_out_data: Any = ..., max_iterations: Any = ..., cond_input_locs: Any = ..., func_input_locs: Any = ..., func_var_locs: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Run a graph while another holds. Returns the outputs, stacked to `max_iterations`, then the loop variables."""
-def _zeros(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _zeros(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of zeros."""
-def _zeros_without_dtype(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _zeros_without_dtype(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of zeros."""

@@ -53,7 +53,7 @@ def from_dlpack(kind: type, dlpack: Any) -> Any:
     capsule = dlpack.__dlpack__() if hasattr(dlpack, "__dlpack__") else dlpack
     if type(capsule).__name__ != "PyCapsule":
         raise TypeError(f"from_dlpack takes a DLPack capsule or an array that has one, not {type(dlpack).__name__}.")
-    return on_memory_of(kind, np.from_dlpack(_Capsule(capsule)))  # type: ignore[arg-type]
+    return on_memory_of(kind, np.from_dlpack(_Capsule(capsule)))
 
 
 def on_memory_of(kind: type, source: np.ndarray) -> Any:

@@ -14,7 +14,7 @@ from gluonic._base.context import Context, current_context, require_usable
 from gluonic._base.errors import MXNetError, MXNetValueError
 from gluonic._ext import modes, tape
 from gluonic._ext.arithmetic import Arithmetic
-from gluonic._ext.array import from_host
+from gluonic._ext.array import from_host, spec_of
 from gluonic._ext.dispatch import array_class, register_class
 from gluonic._ext.executable import view
 from gluonic._formats.sparse import STORAGE_TYPES
@@ -125,7 +125,7 @@ class NDArray(NdMethods, Arithmetic):
 
     def reshape(self, *shape: Any, **kwargs: Any) -> Any:
         """Return a view with another shape, by the codes of the `reshape` operator."""
-        if not (self._may_view() and kwargs.keys() <= {"shape", "reverse"} and bool(shape) != ("shape" in kwargs)):
+        if modes.current_trace() or not kwargs.keys() <= {"shape", "reverse"} or bool(shape) == ("shape" in kwargs):
             return _subscripts.as_view(super().reshape(*shape, **kwargs))
         codes = _parse_shape(one_tuple(shape) if shape else kwargs["shape"])
         sizes = decode_shape(codes, self.shape, kwargs.get("reverse", False))
@@ -133,7 +133,7 @@ class NDArray(NdMethods, Arithmetic):
             raise MXNetValueError(
                 f"reshape: cannot reshape {self.shape}, which has {self.size} elements, into {codes}."
             )
-        return view(self, sizes)
+        return _recorded_view(self, sizes)
 
     def _reshaped_by(self, operator: str, inplace: bool, **kwargs: Any) -> Any:
         result = self._family[operator](self, **kwargs)
@@ -279,6 +279,29 @@ class NDArray(NdMethods, Arithmetic):
 
 ND.add_methods(NDArray, "nd", (name for name in ND_METHODS if name not in vars(NDArray)))
 register_class(NDArray, False)
+
+
+def _recorded_view(array: NDArray, shape: tuple[int, ...]) -> NDArray:
+    result = view(array, shape)
+    if array._is_tracked and modes.is_recording():
+        tape.record_call([array], [result], _ViewGradient(array, shape))
+    return result
+
+
+class _ViewGradient:
+    """Gives a gradient the shape from before a view, again without a copy."""
+
+    def __init__(self, array: NDArray, shape: tuple[int, ...]) -> None:
+        self._before, self._after, self._dtype = array.shape, shape, array._dtype
+
+    def __call__(self, gradients: list[NDArray]) -> list[NDArray]:
+        dense = gradients[0] if gradients[0].stype == "default" else gradients[0].tostype("default")
+        return [_recorded_view(dense.astype(self._dtype, copy=False), self._before)]
+
+    @property
+    def call(self) -> tuple[Any, ...]:
+        """The operator call that `get_symbol` puts in its place."""
+        return ND["reshape"], (spec_of(self._before, self._dtype),), {"shape": self._after}
 
 
 def np_class() -> type[NDArray]:

@@ -3,35 +3,35 @@ from typing import Any
 
 def binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw the number of successes in `n` trials of probability `p`."""
-def binomial_like(data: Any = ..., n: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def binomial_like(data: Any = ..., n: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of successes in `n` trials of probability `p`, in the shape of `data`."""
 def categorical(data: Any, shape: Any = ..., get_prob: Any = ..., out: Any = ..., dtype: Any = ..., **options: Any) -> Any:
     """Draw classes in proportion to the last axis of `data`."""
 def exponential(scale: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw from the exponential distribution with mean `scale`."""
-def exponential_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def exponential_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the exponential distribution with rate `lam`, in the shape of `data`."""
 def gamma(alpha: Any = ..., beta: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw from the gamma distribution with shape `alpha` and scale `beta`."""
-def gamma_like(data: Any = ..., alpha: Any = ..., beta: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def gamma_like(data: Any = ..., alpha: Any = ..., beta: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the gamma distribution with shape `alpha` and scale `beta`, in the shape of `data`."""
 def generalized_negative_binomial(mu: Any = ..., alpha: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw counts with mean `mu` and variance `mu + alpha * mu ** 2`."""
-def generalized_negative_binomial_like(data: Any = ..., mu: Any = ..., alpha: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def generalized_negative_binomial_like(data: Any = ..., mu: Any = ..., alpha: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the negative binomial distribution with mean `mu` and variance `mu + alpha * mu ** 2`, in the shape of `data`."""
 def multinomial(*args: Any, **kwargs: Any) -> Any:
     """Act as `categorical`. Or, given the arrays `n` and `p`, draw how many of n trials fall in each class."""
 def negative_binomial(k: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw the number of failures before the `k`-th success, in trials of probability `p`."""
-def negative_binomial_like(data: Any = ..., k: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def negative_binomial_like(data: Any = ..., k: Any = ..., p: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw the number of failures before the `k`-th success, in trials of probability `p`, in the shape of `data`."""
 def normal(loc: Any = ..., scale: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-def normal_like(data: Any = ..., loc: Any = ..., scale: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def normal_like(data: Any = ..., loc: Any = ..., scale: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the normal distribution with a mean and a standard deviation, in the shape of `data`."""
 def poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw from the Poisson distribution with mean `lam`."""
-def poisson_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def poisson_like(data: Any = ..., lam: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the Poisson distribution with mean `lam`, in the shape of `data`."""
 def randint(low: Any, high: Any, shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw integers from [low, high), int32 by default."""
@@ -41,5 +41,5 @@ def shuffle(data: Any, **options: Any) -> Any:
     """Return the rows in random order."""
 def uniform(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw from the uniform distribution on [low, high)."""
-def uniform_like(data: Any = ..., low: Any = ..., high: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def uniform_like(data: Any = ..., low: Any = ..., high: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high), in the shape of `data`."""

@@ -3,273 +3,273 @@ from typing import Any
 
 def Custom(*data: Any, op_type: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Run the operator that `operator.register(op_type)` describes. Other keywords are its inputs and attributes."""
-def abs(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def abs(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the absolute value, element by element."""
-def absolute(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def absolute(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the absolute value, element by element."""
-def add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(lhs, rhs), element by element, with broadcasting."""
-def add_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def add_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(data, scalar), element by element."""
-def all_finite(data: Any = ..., init_output: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def all_finite(data: Any = ..., init_output: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return float32 [1] if the array holds no NaN and no infinity, else [0]."""
-def amp_cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def amp_cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convert to another dtype. Unlike `cast`, it marks a conversion that mixed precision put in."""
-def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convert the float arrays to the widest of their dtypes, or with `cast_narrow` to the narrowest."""
-def arange(start: Any = ..., stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arange(start: Any = ..., stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return evenly spaced values in [start, stop), each `repeat` times. For integers, start and step truncate."""
-def arccos(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arccos(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse cosine, element by element."""
-def arccosh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arccosh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse hyperbolic cosine, element by element."""
-def arcsin(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arcsin(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse sine, element by element."""
-def arcsinh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arcsinh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse hyperbolic sine, element by element."""
-def arctan(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arctan(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse tangent, element by element."""
-def arctanh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arctanh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse hyperbolic tangent, element by element."""
-def argmax(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def argmax(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the index of the first maximum along `axis`, or of all elements, as int64."""
-def argmin(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def argmin(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the index of the first minimum along `axis`, or of all elements, as int64."""
-def argsort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def argsort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the indices that put the elements in order along `axis`."""
-def array_split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def array_split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
 def boolean_mask(data: Any = ..., index: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Keep the slices along `axis` whose element of the vector `index` is not zero."""
-def broadcast_to(array: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def broadcast_to(array: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Stretch axes of size 1 to `shape`."""
-def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convert to another dtype. Floats become integers by truncation."""
-def cbrt(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def cbrt(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the cube root, element by element."""
-def ceil(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def ceil(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer at or above, element by element."""
-def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Limit the elements to [a_min, a_max]. The gradient passes at both bounds."""
-def concatenate(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def concatenate(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Join arrays along the axis `dim`, or for None, all their elements."""
-def copy(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def copy(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy."""
-def copyto(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def copyto(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy."""
-def cos(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def cos(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the cosine, element by element."""
-def cosh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def cosh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the hyperbolic cosine, element by element."""
-def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the running sums along `axis`, by default those of the flattened array."""
-def degrees(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def degrees(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an angle in radians as degrees, element by element."""
-def det(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def det(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the determinant of each matrix."""
-def dot(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def dot(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
-def equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return equal(lhs, rhs), element by element, with broadcasting."""
-def equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return equal(data, scalar), element by element."""
-def exp(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def exp(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return e to the power x, element by element."""
-def expand_dims(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def expand_dims(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Insert an axis of size 1."""
-def expm1(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def expm1(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return exp(x) - 1, accurate near 0, element by element."""
-def fix(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def fix(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer part, element by element."""
-def floor(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def floor(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer at or below, element by element."""
-def floor_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def floor_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return floor_divide(lhs, rhs), element by element, with broadcasting."""
-def floor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def floor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return floor_divide(data, scalar), element by element."""
-def full(shape: Any = ..., dtype: Any = ..., value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def full(shape: Any = ..., dtype: Any = ..., value: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of one value."""
-def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
-def greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(lhs, rhs), element by element, with broadcasting."""
-def greater_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def greater_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater_equal(lhs, rhs), element by element, with broadcasting."""
-def greater_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def greater_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater_equal(data, scalar), element by element."""
-def greater_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def greater_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(data, scalar), element by element."""
-def histogram(data: Any = ..., bins: Any = ..., bin_cnt: Any = ..., range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def histogram(data: Any = ..., bins: Any = ..., bin_cnt: Any = ..., range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return int64 counts and the bins' edges: `bins`, which ascend, or those of `bin_cnt` equal parts of `range`."""
-def hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(lhs, rhs), element by element, with broadcasting."""
-def hypot_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def hypot_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(data, scalar), element by element."""
-def inv(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def inv(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse of each matrix."""
-def isfinite(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def isfinite(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is finite, element by element."""
-def isinf(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def isinf(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is infinite, element by element."""
-def isnan(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def isnan(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is NaN, element by element."""
-def less(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def less(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(lhs, rhs), element by element, with broadcasting."""
-def less_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def less_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less_equal(lhs, rhs), element by element, with broadcasting."""
-def less_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def less_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less_equal(data, scalar), element by element."""
-def less_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def less_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(data, scalar), element by element."""
-def linspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def linspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `num` evenly spaced values from `start` to `stop`, which without `endpoint` is left out."""
-def log(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def log(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the natural logarithm, element by element."""
-def log10(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def log10(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the logarithm to base 10, element by element."""
-def log1p(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def log1p(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return log(1 + x), accurate near 0, element by element."""
-def log2(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def log2(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the logarithm to base 2, element by element."""
-def logical_and(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def logical_and(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_and(lhs, rhs), element by element, with broadcasting."""
-def logical_and_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def logical_and_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_and(data, scalar), element by element."""
-def logical_not(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def logical_not(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is zero, element by element."""
-def logical_or(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def logical_or(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_or(lhs, rhs), element by element, with broadcasting."""
-def logical_or_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def logical_or_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_or(data, scalar), element by element."""
-def logical_xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def logical_xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_xor(lhs, rhs), element by element, with broadcasting."""
-def logical_xor_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def logical_xor_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_xor(data, scalar), element by element."""
-def matmul(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def matmul(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
-def max(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def max(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the maximum over `axis`, by default over all axes."""
-def maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return maximum(lhs, rhs), element by element, with broadcasting."""
-def maximum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def maximum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return maximum(data, scalar), element by element."""
-def mean(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def mean(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the mean over `axis`, by default over all axes."""
-def min(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def min(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the minimum over `axis`, by default over all axes."""
-def minimum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def minimum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return minimum(lhs, rhs), element by element, with broadcasting."""
-def minimum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def minimum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return minimum(data, scalar), element by element."""
-def mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(lhs, rhs), element by element, with broadcasting."""
-def mod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def mod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(data, scalar), element by element."""
-def multi_all_finite(*data: Any, num_arrays: Any = ..., init_output: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def multi_all_finite(*data: Any, num_arrays: Any = ..., init_output: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return float32 [1] if no array holds NaN or an infinity, else [0]."""
-def multiply(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def multiply(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(lhs, rhs), element by element, with broadcasting."""
-def multiply_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def multiply_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(data, scalar), element by element."""
-def negative(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def negative(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the negation, element by element."""
-def normal(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def normal(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-def not_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def not_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return not_equal(lhs, rhs), element by element, with broadcasting."""
-def not_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def not_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return not_equal(data, scalar), element by element."""
-def ones(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def ones(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of ones."""
-def power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(lhs, rhs), element by element, with broadcasting."""
-def power_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def power_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(data, scalar), element by element."""
-def prod(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def prod(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the product over `axis`, by default over all axes."""
-def radians(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def radians(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an angle in degrees as radians, element by element."""
-def random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw integers from [low, high), int32 by default."""
-def reciprocal(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def reciprocal(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return 1 / x, element by element."""
-def repeat(data: Any = ..., repeats: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def repeat(data: Any = ..., repeats: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Repeat each element along `axis`, by default those of the flattened array."""
-def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
-def rfloor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def rfloor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return floor_divide(scalar, data), element by element."""
-def rint(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def rint(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the nearest integer, halves down, element by element."""
-def rmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def rmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(scalar, data), element by element."""
-def rnn_param_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def rnn_param_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Join the flattened parameters of a recurrent layer along the axis `dim`."""
-def rpower_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def rpower_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(scalar, data), element by element."""
-def rsubtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def rsubtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(scalar, data), element by element."""
-def rtrue_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def rtrue_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(scalar, data), element by element."""
-def scatter_set_nd(lhs: Any = ..., rhs: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def scatter_set_nd(lhs: Any = ..., rhs: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `lhs`, with `rhs` at the coordinates that `gather_nd` reads."""
-def shuffle(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def shuffle(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the rows in random order."""
-def sign(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sign(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return -1, 0 or 1 by the sign, element by element."""
-def sin(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sin(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sine, element by element."""
-def sinh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sinh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the hyperbolic sine, element by element."""
-def slice(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def slice(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[begin[0]:end[0]:step[0], ...]`, where None means what it does in Python."""
-def slice_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def slice_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `lhs`, with `rhs` in the place that `slice` reads."""
-def slice_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def slice_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the data, with a number all over the place that `slice` reads."""
-def slogdet(A: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def slogdet(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sign of each determinant, and the logarithm of its size."""
-def sort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the elements in order along `axis`."""
-def split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
-def sqrt(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sqrt(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the square root, element by element."""
-def square(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def square(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the square, element by element."""
-def squeeze(a: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def squeeze(a: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Remove the given axes, which must have size 1, or all such axes."""
-def stack(*data: Any, axis: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def stack(*data: Any, axis: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Join arrays of one shape along a new axis."""
-def subtract(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def subtract(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(lhs, rhs), element by element, with broadcasting."""
-def subtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def subtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(data, scalar), element by element."""
-def sum(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sum(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sum over `axis`, by default over all axes."""
-def swapaxes(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def swapaxes(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Exchange two axes."""
-def take(a: Any = ..., indices: Any = ..., axis: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def take(a: Any = ..., indices: Any = ..., axis: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Select along an axis by an array of indices. `mode` says what to do with one that is out of range."""
-def tan(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def tan(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the tangent, element by element."""
-def tanh(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def tanh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the hyperbolic tangent, element by element."""
-def tile(data: Any = ..., reps: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def tile(data: Any = ..., reps: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Repeat the whole array `reps` times along each axis. The shorter of the shape and `reps` gains leading ones."""
-def transpose(a: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def transpose(a: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Permute the axes, or by default reverse them."""
-def true_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def true_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(lhs, rhs), element by element, with broadcasting."""
-def true_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def true_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(data, scalar), element by element."""
-def trunc(x: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def trunc(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer part, element by element."""
-def uniform(low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def uniform(low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""
-def unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
-def where(condition: Any = ..., x: Any = ..., y: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def where(condition: Any = ..., x: Any = ..., y: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take `x` where `condition` is not zero, else `y`, with broadcasting."""
-def zeros(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def zeros(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of zeros."""

@@ -3,159 +3,159 @@ from typing import Any
 
 def Custom(*data: Any, op_type: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Run the operator that `operator.register(op_type)` describes. Other keywords are its inputs and attributes."""
-def _random_categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def _random_categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw classes in proportion to the last axis of `data`. With `get_prob`, also return the logarithms of those."""
-def _random_multinomial(data: Any = ..., *chances: Any, shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def _random_multinomial(data: Any = ..., *chances: Any, shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Given one array, act as `sample_categorical`. Given `n` and `p`, draw how many of n trials fall in each class."""
-def activation(data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def activation(data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply an activation function, element by element."""
-def add_n(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ...) -> Any:
+def add_n(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sum of arrays of one shape."""
-def arange_like(data: Any = ..., start: Any = ..., step: Any = ..., repeat: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def arange_like(data: Any = ..., start: Any = ..., step: Any = ..., repeat: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Count from `start` by `step`, each number `repeat` times: in the shape of `data`, or along one of its axes."""
-def batch_dot(lhs: Any = ..., rhs: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., forward_stype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def batch_dot(lhs: Any = ..., rhs: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., forward_stype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Multiply two stacks of equally many matrices."""
-def batch_flatten(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def batch_flatten(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Keep the first axis, and merge the others into one."""
-def batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Normalize each channel: in training by the batch's statistics, which update the moving ones, else by those."""
-def batch_norm_with_relu(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def batch_norm_with_relu(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply `BatchNorm`, and rectify its output."""
-def bipartite_matching(data: Any = ..., is_ascend: Any = ..., threshold: Any = ..., topk: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def bipartite_matching(data: Any = ..., is_ascend: Any = ..., threshold: Any = ..., topk: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Pair rows with columns greedily, while scores beat `threshold`. Return each row's and column's partner, or -1."""
-def box_decode(data: Any = ..., anchors: Any = ..., std0: Any = ..., std1: Any = ..., std2: Any = ..., std3: Any = ..., clip: Any = ..., format: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def box_decode(data: Any = ..., anchors: Any = ..., std0: Any = ..., std1: Any = ..., std2: Any = ..., std3: Any = ..., clip: Any = ..., format: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply offsets to anchors in `format`, and return corners. A positive `clip` bounds the logarithms of growth."""
-def box_encode(samples: Any = ..., matches: Any = ..., anchors: Any = ..., refs: Any = ..., means: Any = ..., stds: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def box_encode(samples: Any = ..., matches: Any = ..., anchors: Any = ..., refs: Any = ..., means: Any = ..., stds: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return standardized offsets from anchors to their matches in `refs`, and a mask: 0 unless the sample is 1."""
-def box_iou(lhs: Any = ..., rhs: Any = ..., format: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def box_iou(lhs: Any = ..., rhs: Any = ..., format: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the intersection over union of every box in `lhs` with every box in `rhs`."""
-def box_nms(data: Any = ..., overlap_thresh: Any = ..., valid_thresh: Any = ..., topk: Any = ..., coord_start: Any = ..., score_index: Any = ..., id_index: Any = ..., background_id: Any = ..., force_suppress: Any = ..., in_format: Any = ..., out_format: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def box_nms(data: Any = ..., overlap_thresh: Any = ..., valid_thresh: Any = ..., topk: Any = ..., coord_start: Any = ..., score_index: Any = ..., id_index: Any = ..., background_id: Any = ..., force_suppress: Any = ..., in_format: Any = ..., out_format: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Sort rows by score, and drop each that overlaps a better one of its class by more than `overlap_thresh`."""
-def broadcast_greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def broadcast_greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(lhs, rhs), element by element, with broadcasting."""
-def broadcast_like(lhs: Any = ..., rhs: Any = ..., lhs_axes: Any = ..., rhs_axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def broadcast_like(lhs: Any = ..., rhs: Any = ..., lhs_axes: Any = ..., rhs_axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Stretch `lhs` to the shape of `rhs`, or only `lhs_axes` to the sizes of `rhs_axes`."""
-def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convert to another dtype. Floats become integers by truncation."""
 def cond(pred: Any, then_func: Any, else_func: Any, inputs: Any, name: Any = ...) -> Any:
     """Return `then_func(*inputs)` if `pred(*inputs)` is not zero, else `else_func(*inputs)`."""
-def convolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def convolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
-def ctc_loss(data: Any = ..., label: Any = ..., data_lengths: Any = ..., label_lengths: Any = ..., use_data_lengths: Any = ..., use_label_lengths: Any = ..., blank_label: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def ctc_loss(data: Any = ..., label: Any = ..., data_lengths: Any = ..., label_lengths: Any = ..., use_data_lengths: Any = ..., use_label_lengths: Any = ..., blank_label: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return each sample's connectionist temporal classification loss, from scores of (time, batch, classes)."""
-def deconvolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., adj: Any = ..., target_shape: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def deconvolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., adj: Any = ..., target_shape: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply the transpose of a convolution. `adj` lengthens the output; `target_shape` replaces it and `pad`."""
-def deformable_convolution(data: Any = ..., offset: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., num_deformable_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def deformable_convolution(data: Any = ..., offset: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., num_deformable_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convolve in 2-D, with each tap of each window moved by its own y and x in `offset`."""
-def digamma(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def digamma(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the derivative of log(gamma(x)), element by element."""
-def dropout(data: Any = ..., p: Any = ..., mode: Any = ..., axes: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def dropout(data: Any = ..., p: Any = ..., mode: Any = ..., axes: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """In training, zero each element with probability `p` and scale up the rest. The mask is shared along `axes`."""
-def embedding(data: Any = ..., weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def embedding(data: Any = ..., weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Look up a row of `weight` for each index. Indices out of range are clipped."""
-def erf(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def erf(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the error function, element by element."""
-def erfinv(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def erfinv(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse of the error function, element by element."""
 def foreach(body: Any, data: Any, init_states: Any, name: Any = ...) -> Any:
     """Run `outputs, states = body(row, states)` down the data. Return the stacked outputs, and the last states."""
-def fully_connected(data: Any = ..., weight: Any = ..., bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def fully_connected(data: Any = ..., weight: Any = ..., bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply the affine map `data @ weight.T + bias`, to all axes after the first, or without `flatten` to the last."""
-def gamma(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def gamma(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the gamma function, element by element."""
-def gammaln(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def gammaln(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return log(|gamma(x)|), element by element."""
-def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
-def group_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., num_groups: Any = ..., eps: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def group_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., num_groups: Any = ..., eps: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Normalize each group of a sample's channels. `gamma` and `beta` have an element for each group or each channel."""
-def instance_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., eps: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def instance_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., eps: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Normalize each channel of each sample over its positions, then scale and shift it."""
-def interleaved_matmul_encdec_qk(queries: Any = ..., keys_values: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def interleaved_matmul_encdec_qk(queries: Any = ..., keys_values: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return scaled scores of queries against the keys among projections of (time, batch, heads * 2 * units)."""
-def interleaved_matmul_encdec_valatt(keys_values: Any = ..., attention: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def interleaved_matmul_encdec_valatt(keys_values: Any = ..., attention: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Weigh the values among projections of (time, batch, heads * 2 * units), for each query and head."""
-def interleaved_matmul_selfatt_qk(queries_keys_values: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def interleaved_matmul_selfatt_qk(queries_keys_values: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return scaled scores of (batch * heads, time, time), from projections of (time, batch, heads * 3 * units)."""
-def interleaved_matmul_selfatt_valatt(queries_keys_values: Any = ..., attention: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def interleaved_matmul_selfatt_valatt(queries_keys_values: Any = ..., attention: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Weigh the values among projections of (time, batch, heads * 3 * units), giving (time, batch, heads * units)."""
-def layer_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., axis: Any = ..., eps: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def layer_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., axis: Any = ..., eps: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Normalize along one axis, then scale and shift. `output_mean_var` adds the mean and standard deviation."""
-def leaky_relu(data: Any = ..., gamma: Any = ..., act_type: Any = ..., slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def leaky_relu(data: Any = ..., gamma: Any = ..., act_type: Any = ..., slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply a rectifier with a fixed, learned (`gamma`), random or smooth negative side."""
-def log_softmax(data: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def log_softmax(data: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Turn scores along an axis into the logarithms of probabilities."""
-def masked_log_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def masked_log_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the logarithm of `masked_softmax`, which is -inf where `mask` is false."""
-def masked_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def masked_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take the softmax of the scores where `mask`, which broadcasts, is true. Others get 0. `normalize` is a hint."""
-def modulated_deformable_convolution(data: Any = ..., offset: Any = ..., mask: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., num_deformable_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., im2col_step: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def modulated_deformable_convolution(data: Any = ..., offset: Any = ..., mask: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., num_deformable_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., im2col_step: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convolve in 2-D, with each tap of each window moved by `offset` and scaled by `mask`. `im2col_step` is a hint."""
-def multibox_detection(cls_prob: Any = ..., loc_pred: Any = ..., anchor: Any = ..., clip: Any = ..., threshold: Any = ..., background_id: Any = ..., nms_threshold: Any = ..., force_suppress: Any = ..., variances: Any = ..., nms_topk: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def multibox_detection(cls_prob: Any = ..., loc_pred: Any = ..., anchor: Any = ..., clip: Any = ..., threshold: Any = ..., background_id: Any = ..., nms_threshold: Any = ..., force_suppress: Any = ..., variances: Any = ..., nms_topk: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return rows of a class, a score and corners, best first. Classes are numbered without the background."""
-def multibox_prior(data: Any = ..., sizes: Any = ..., ratios: Any = ..., clip: Any = ..., steps: Any = ..., offsets: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def multibox_prior(data: Any = ..., sizes: Any = ..., ratios: Any = ..., clip: Any = ..., steps: Any = ..., offsets: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return corners of anchors at each pixel: each size in the first ratio, then the first size in the other ratios."""
-def multibox_target(anchor: Any = ..., label: Any = ..., cls_pred: Any = ..., overlap_threshold: Any = ..., ignore_label: Any = ..., negative_mining_ratio: Any = ..., negative_mining_thresh: Any = ..., minimum_negative_samples: Any = ..., variances: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def multibox_target(anchor: Any = ..., label: Any = ..., cls_pred: Any = ..., overlap_threshold: Any = ..., ignore_label: Any = ..., negative_mining_ratio: Any = ..., negative_mining_thresh: Any = ..., minimum_negative_samples: Any = ..., variances: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Match anchors to labels, rows of a class and corners, and return their offsets, a mask, and their classes + 1."""
-def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., out_dtype: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., out_dtype: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the L1 or L2 norm over `axis`, by default over all axes."""
-def one_hot(indices: Any = ..., depth: Any = ..., on_value: Any = ..., off_value: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def one_hot(indices: Any = ..., depth: Any = ..., on_value: Any = ..., off_value: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Add a last axis of size `depth`, with `on_value` at each index. An index out of range leaves its row off."""
-def pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Surround the data with a constant, its edges or its mirror image. `pad_width` has (before, after) by axis."""
-def pick(data: Any = ..., index: Any = ..., axis: Any = ..., keepdims: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def pick(data: Any = ..., index: Any = ..., axis: Any = ..., keepdims: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Choose one element along `axis` for each position of the other axes."""
-def pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Reduce each window, or with `global_pool` all positions. The convention rounds the output size down or up."""
-def relu(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def relu(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return max(x, 0), element by element."""
-def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
-def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Give `lhs` the shape of `rhs`, or replace a range of its axes by a range of those."""
-def rnn(data: Any = ..., parameters: Any = ..., state: Any = ..., state_cell: Any = ..., sequence_length: Any = ..., state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = ..., mode: Any = ..., p: Any = ..., state_outputs: Any = ..., projection_size: Any = ..., lstm_state_clip_min: Any = ..., lstm_state_clip_max: Any = ..., lstm_state_clip_nan: Any = ..., use_sequence_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def rnn(data: Any = ..., parameters: Any = ..., state: Any = ..., state_cell: Any = ..., sequence_length: Any = ..., state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = ..., mode: Any = ..., p: Any = ..., state_outputs: Any = ..., projection_size: Any = ..., lstm_state_clip_min: Any = ..., lstm_state_clip_max: Any = ..., lstm_state_clip_nan: Any = ..., use_sequence_length: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Run stacked recurrent layers over data of (time, batch, features), with dropout `p` between the layers."""
-def roi_pooling(data: Any = ..., rois: Any = ..., pooled_size: Any = ..., spatial_scale: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def roi_pooling(data: Any = ..., rois: Any = ..., pooled_size: Any = ..., spatial_scale: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut each region, scaled and rounded to whole pixels, into `pooled_size` bins, and take each bin's maximum."""
-def round_ste(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def round_ste(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Round to the nearest integer, halves away from zero. Backward passes the gradient straight through."""
-def scalar_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def scalar_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the Poisson distribution with mean `lam`."""
-def sequence_last(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sequence_last(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the last element of each sequence."""
-def sequence_mask(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., value: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sequence_mask(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., value: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Replace what lies past the end of each sequence by `value`."""
-def sequence_reverse(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sequence_reverse(data: Any = ..., sequence_length: Any = ..., use_sequence_length: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Reverse each sequence, and leave the padding after it in place."""
-def shape_array(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def shape_array(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the shape as an int64 vector."""
-def sigmoid(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sigmoid(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return 1 / (1 + exp(-x)), element by element."""
-def sign_ste(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sign_ste(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sign. Backward passes the gradient straight through."""
-def sldwin_atten_context(score: Any = ..., value: Any = ..., dilation: Any = ..., w: Any = ..., symmetric: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sldwin_atten_context(score: Any = ..., value: Any = ..., dilation: Any = ..., w: Any = ..., symmetric: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Sum the values in each sliding window, weighted by scores of (batch, time, heads, window)."""
-def sldwin_atten_mask_like(score: Any = ..., dilation: Any = ..., valid_length: Any = ..., w: Any = ..., symmetric: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sldwin_atten_mask_like(score: Any = ..., dilation: Any = ..., valid_length: Any = ..., w: Any = ..., symmetric: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return 1 for each sliding-window score whose query and key both lie within `valid_length`, and else 0."""
-def sldwin_atten_score(query: Any = ..., key: Any = ..., dilation: Any = ..., w: Any = ..., symmetric: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sldwin_atten_score(query: Any = ..., key: Any = ..., dilation: Any = ..., w: Any = ..., symmetric: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Score each query against its own key, `w` earlier ones, and if `symmetric` `w` later ones, `dilation` apart."""
-def slice(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def slice(data: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[begin[0]:end[0]:step[0], ...]`, where None means what it does in Python."""
-def slice_channel(data: Any = ..., num_outputs: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def slice_channel(data: Any = ..., num_outputs: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
-def slice_like(data: Any = ..., shape_like: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def slice_like(data: Any = ..., shape_like: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut the given axes, by default all, down to the sizes that they have in `shape_like`."""
-def smooth_l1(data: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def smooth_l1(data: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return (s x)² / 2 where |x| is below 1 / s², and |x| - 1 / (2 s²) elsewhere, for the scalar s."""
-def softmax(data: Any = ..., length: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def softmax(data: Any = ..., length: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Turn scores along an axis into probabilities. With `use_length`, those past each `length` get 0."""
-def softsign(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def softsign(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return x / (1 + |x|), element by element."""
-def stop_gradient(data: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def stop_gradient(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy through which no gradient flows."""
-def sync_batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., ndev: Any = ..., key: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def sync_batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., ndev: Any = ..., key: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply `BatchNorm_v1`. Training takes only one device, so `key`, the layer's name among them, decides nothing."""
-def topk(data: Any = ..., axis: Any = ..., k: Any = ..., ret_typ: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+def topk(data: Any = ..., axis: Any = ..., k: Any = ..., ret_typ: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Find the `k` largest along `axis`, or with `is_ascend` the smallest. A `k` below 1 takes all."""
 def while_loop(cond: Any, func: Any, loop_vars: Any, max_iterations: Any = ..., name: Any = ...) -> Any:
     """Run `outputs, loop_vars = func(*loop_vars)` while `cond(*loop_vars)`, at most `max_iterations` times."""

@@ -120,6 +120,7 @@ class Symbol(NdMethods, Inferring):
     __eq__, __ne__ = _arithmetic("equal"), _arithmetic("not_equal")
     __lt__, __le__ = _arithmetic("less"), _arithmetic("less_equal")
     __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_equal")
+    __iadd__, __isub__, __imul__, __itruediv__ = __add__, __sub__, __mul__, __truediv__  # they rebind the name
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
@@ -128,6 +129,12 @@ class Symbol(NdMethods, Inferring):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_json, (type(self), self.tojson())
+
+    def __copy__(self) -> Symbol:
+        return type(self)(nodes.copied(nodes.depth_first(self._entries), self._entries, {}))
+
+    def __deepcopy__(self, memo: Any) -> Symbol:
+        return _from_json(type(self), self.tojson())
 
     @property
     def name(self) -> str | None:
@@ -168,6 +175,18 @@ class Symbol(NdMethods, Inferring):
     size = property(lambda self: self._spec().size, doc="Inside a hybridized block, the number of elements.")
     dtype = property(lambda self: self._spec().dtype, doc="Inside a hybridized block, the dtype.")
     context = ctx = device = property(lambda self: modes.current_trace().context, doc="Inside a block, the device.")
+
+    def flatten(self, inplace: bool = False, **kwargs: Any) -> Any:
+        """Keep the first axis, and merge the others. A graph plans its own memory, so `inplace` is a hint."""
+        return self._family["flatten"](self, **kwargs)
+
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> Any:
+        """Insert an axis of size 1."""
+        return self._family["expand_dims"](self, axis=axis, **kwargs)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> Any:
+        """Remove axes of size 1."""
+        return self._family["squeeze"](self, axis=axis, **kwargs)
 
     def detach(self) -> Symbol:
         """Return a symbol through which no gradient flows."""
@@ -285,9 +304,7 @@ class Symbol(NdMethods, Inferring):
 
         All CPU contexts share their cores and their memory pool, so `group2ctx` and `shared_exec` have nothing to tune.
         """
-        for context in (group2ctx or {}).values():
-            require_usable(context)
-        return executor.Executor(self, one_device(ctx, device), args, args_grad, grad_req, aux_states)
+        return executor.Executor(self, device, args, args_grad, grad_req, aux_states, ctx=ctx, group2ctx=group2ctx)
 
     def simple_bind(
         self,
@@ -343,7 +360,7 @@ class Symbol(NdMethods, Inferring):
             file.write(self.tojson(remove_amp_cast).encode())
 
 
-class _Symbol(NpMethods, Symbol):
+class _Symbol(NpMethods, Symbol):  # type: ignore[misc]
     """A symbol with NumPy's interface."""
 
     __slots__ = ()
@@ -351,7 +368,7 @@ class _Symbol(NpMethods, Symbol):
     _is_np = True
 
 
-SYM.add_methods(Symbol, "nd", ND_METHODS)
+SYM.add_methods(Symbol, "nd", (name for name in ND_METHODS if name not in vars(Symbol)))
 NP_SYM.add_methods(_Symbol, "np", NP_METHODS)
 
 

@@ -207,7 +207,8 @@ def assert_almost_equal_ignore_nan(
     """Assert `almost_equal` wherever neither array has NaN."""
     a, b = on_host(a), on_host(b)
     skipped = np.isnan(a) | np.isnan(b)
-    assert_almost_equal(*(np.where(skipped, np.zeros_like(data), data) for data in (a, b)), rtol, atol, names)
+    a, b = (np.where(skipped, np.zeros_like(data), data) for data in (a, b))
+    assert_almost_equal(a, b, rtol, atol, names)
 
 
 def compare_ndarray_tuple(t1: Any, t2: Any, rtol: Any = None, atol: Any = None) -> None:

@@ -273,3 +273,17 @@ def test_the_recording_as_a_symbol():
     recorded = autograd.get_symbol(y)
     assert recorded.list_arguments() == ["var0", "var1"]
     assert recorded.eval(var0=x, var1=nd.ones(1))[0].tolist() == y.tolist() == [1.5]
+
+
+def test_a_recorded_reshape_is_a_view_with_gradients_of_any_order():
+    x, head = nd.arange(6), nd.ones((2, 3))
+    x.attach_grad()
+    with autograd.record():
+        square = x.reshape(2, 3)
+        (slope,) = autograd.grad(square**3, [x], create_graph=True)
+        (passed,) = autograd.grad(x.reshape(2, 3), [x], head)
+    assert autograd.get_symbol(square).infer_shape((6,))[1] == [(2, 3)]
+    slope.backward()
+    assert x.grad.tolist() == [6 * value for value in range(6)]
+    x[0], passed[:] = 9, 0
+    assert (square[0, 0].item(), head.min().item()) == (9, 1)

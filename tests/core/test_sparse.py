@@ -256,3 +256,9 @@ def test_an_executor_deduces_a_row_sparse_gradient():
     executor.forward(True, x=nd.array([[0, 0, 3, 0]]))
     executor.backward()
     assert (executor.grad_dict["w"].indices.tolist(), executor.grad_dict["w"].data.tolist()) == ([2], [[3, 3]])
+
+
+def test_edge_id_tells_a_stored_zero_from_no_edge():
+    graph = nd.sparse.csr_matrix(([0, 5, 7], [1, 0, 2], [0, 1, 3]), shape=(2, 3))
+    found = nd.contrib.edge_id(graph, nd.array([0, 0, 1, 1, 2, -1]), nd.array([1, 0, 2, 3, 0, 0]))
+    assert found.tolist() == [0, -1, 7, -1, -1, -1]

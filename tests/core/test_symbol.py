@@ -100,3 +100,13 @@ def test_a_deep_graph_needs_no_recursion():
     for _ in range(3000):
         y = y + 1
     assert gluon.SymbolBlock(sym.load_json(y.tojson()), data)(nd.zeros(1)).item() == 3000
+
+
+def test_copies_and_augmented_assignment_leave_the_original_alone():
+    original = total = sym.relu(sym.var("x"), name="r")
+    total += 1
+    for twin in (copy.copy(original), copy.deepcopy(original)):
+        twin._set_attr(mood="fine")
+        assert twin.list_outputs() == ["r_output"]
+    assert original.attr("mood") is None
+    assert sym.Symbol(total.handle).eval(x=nd.array([-1, 2]))[0].tolist() == [1, 3]

@@ -33,6 +33,13 @@ record(
     [Case(ints(4, 0, 4, 9), (5, 3), input_dim=5, output_dim=3)],
     [Case(ints(0), (5, 3), input_dim=6, output_dim=3).raising("input_dim")],
 )
+record(
+    "_contrib_edge_id",
+    lambda data, u, v: [[data[int(i), int(j)] if i < 2 and j < 3 else -1 for i, j in zip(u, v, strict=True)]],
+    [Case((2, 3), ints(0, 1, 2, 0), ints(2, 0, 0, 3))],
+    [Case((2, 3), ints(0), ints(0, 1)).raising("v has shape")],
+    differentiable=False,
+)
 record("_scatter_plus_scalar", lambda data, scalar: data + scalar, [Case((2, 3), scalar=2)])
 record("_scatter_minus_scalar", lambda data, scalar: data - scalar, [Case((2, 3), scalar=2)])
 record("_scatter_elemwise_div", np.divide, [Case((2, 3), (2, 3))], domain=(1, 2))

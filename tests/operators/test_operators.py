@@ -10,9 +10,12 @@ from record import RECORDS
 
 import gluonic as mx
 from gluonic import autograd, gluon, nd, sym
+from gluonic._backends.schedule import Schedule
 from gluonic._base import dtypes
+from gluonic._ext.array import Array
 from gluonic._operators.binding import ND
 from gluonic._operators.registry import OPERATORS
+from gluonic._primitives import Primitive, factorizations, fourier
 from gluonic.symbol.symbol import SYM
 
 for path in sorted(Path(__file__).parent.glob("records_*.py")):
@@ -20,6 +23,7 @@ for path in sorted(Path(__file__).parent.glob("records_*.py")):
 
 # A result is rounded once, from arithmetic on a few dozen terms in float32 or float64.
 TOLERANCES = {dtypes.float64: 1e-12, dtypes.float32: 1e-5, dtypes.float16: 2.0**-10, dtypes.bfloat16: 2.0**-7}
+LAPACK_AND_FFT = {x for module in (factorizations, fourier) for x in vars(module).values() if isinstance(x, Primitive)}
 
 
 def each(condition=lambda record: True):
@@ -238,6 +242,27 @@ def test_grad_req_add(record):
     case = record.cases[0]
     written, added = (with_gradients(record, case, None, request)[1] for request in ("write", "add"))
     assert_same(added, [gradient + 1 for gradient in written])
+
+
+@each()
+def test_numpy_computes_only_factorizations_and_transforms(record, monkeypatch):
+    """A body sees no data, so NumPy can come in only as a host call, or where an eager operator reads an array."""
+    run_on_host, on_host, sizes_read = Schedule.run_on_host, set(), [0]
+
+    def noting(schedule, node, *rest):
+        on_host.add(node.primitive)
+        return run_on_host(schedule, node, *rest)
+
+    def reading(array):
+        sizes_read.append(array.size)
+        return Array.asnumpy(array)
+
+    monkeypatch.setattr(Schedule, "run_on_host", noting)
+    monkeypatch.setattr(nd.NDArray, "asnumpy", reading, raising=False)
+    uncached = ND.bound(OPERATORS[record.name], record.name)
+    with_gradients(record, record.cases[0], lambda *arrays: uncached(*arrays, **record.cases[0].attrs))
+    assert on_host <= LAPACK_AND_FFT
+    assert max(sizes_read) <= 4  # a count, or a shape
 
 
 @each(lambda record: record.bad)

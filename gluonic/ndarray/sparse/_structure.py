@@ -9,7 +9,8 @@ from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import ND
 from gluonic._operators.registry import labelled
 from gluonic._operators.selection import within
-from gluonic._primitives import Value, f, sparse
+from gluonic._operators.sparse import edge_keys
+from gluonic._primitives import Shape, Value, f, sparse
 from gluonic.ndarray.sparse._array import recorded, wrap
 from gluonic.ndarray.sparse._dispatch import Call, check, converted, densified, is_sparse, off_tape, rule
 from gluonic.ndarray.sparse._parts import Parts, Pattern, gather, grouped, positions, routine, summed_by
@@ -124,6 +125,23 @@ def _slice(call: Call, data: Any) -> Any:
     is_inside, keys = _in_columns(*pattern.coordinates, start=columns.start, stop=columns.start + len(columns))
     kept = positions(is_inside)
     return wrap(Parts(Pattern("csr", (len(rows), len(columns)), gather(keys, kept)), gather(values, kept)))
+
+
+@routine
+def _stored_or_absent(keys: Value, values: Value, u: Value, v: Value, *, shape: Shape) -> Value:
+    wanted = edge_keys(shape, u, v)
+    places = sparse.count_below(keys, wanted)
+    is_stored = f.greater(sparse.count_below(keys, wanted + 1), places)
+    padded = p.concatenate(values, p.constant([-1], values.dtype), axis=0)
+    return p.gather(padded, f.where(is_stored, places, -1), axis=0)
+
+
+@rule("_contrib_edge_id")
+def _edge_id(call: Call, data: Any, u: Any, v: Any) -> Any:
+    if data.stype != "csr":
+        return None
+    check(call)
+    return _stored_or_absent(data._parts.pattern.keys, data._parts.values, densified(u), densified(v), shape=data.shape)
 
 
 @rule("Concat")
