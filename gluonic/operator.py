@@ -1,9 +1,12 @@
 """Operators written in Python. Subclass `CustomOp` and `CustomOpProp`, `register` the latter, and call `nd.Custom`."""
 
 import functools
+import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from types import UnionType
+from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
+from gluonic._base import dtypes
 from gluonic._base.context import Context
 from gluonic._base.errors import MXNetError
 from gluonic._operators import attributes, custom
@@ -117,9 +120,39 @@ def get_all_registered_operators_grouped() -> dict[str, list[str]]:
 def get_operator_arguments(op_name: str) -> OperatorArguments:
     """Return the names of an operator's inputs and attributes, and what each takes."""
     operator = find(op_name)
-    kinds = {name: attributes.parser_for(given.annotation)[1] for name, given in operator.attributes.items()}
-    names = list(operator.parameters)
-    return OperatorArguments(len(names), names, [kinds.get(name, "NDArray-or-Symbol") for name in names])
+    return OperatorArguments(
+        len(operator.parameters), [*operator.parameters], [*map(_type_text, operator.parameters.values())]
+    )
+
+
+_TYPE_TEXTS = {
+    int: "int",
+    attributes.Count: "int (non-negative)",
+    bool: "boolean",
+    float: "float",
+    attributes.Scalar: "float",
+    attributes.Scalars: "tuple of <float>",
+    tuple[float, ...]: "tuple of <float>",
+    str: "string",
+}
+
+
+def _type_text(parameter: inspect.Parameter) -> str:
+    """Describe an argument in the notation of MXNet's registry, which tools parse."""
+    if parameter.kind is not parameter.KEYWORD_ONLY:
+        return "NDArray-or-Symbol" + "[]" * (parameter.kind is parameter.VAR_POSITIONAL)
+    kind = parameter.annotation
+    takes_none = get_origin(kind) in (Union, UnionType)
+    kind = get_args(kind)[0] if takes_none else kind
+    if choices := dtypes.NAMES if kind == dtypes.DType else get_origin(kind) is Literal and get_args(kind):
+        text = f"{{{', '.join(['None'] * takes_none + sorted(map(repr, choices)))}}}"
+    else:
+        text = _TYPE_TEXTS.get(kind, "Shape(tuple)") + " or None" * takes_none
+    return (
+        f"{text}, required"
+        if parameter.default is parameter.empty
+        else f"{text}, optional, default={parameter.default!r}"
+    )
 
 
 class PythonOp:

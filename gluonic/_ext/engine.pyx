@@ -172,8 +172,9 @@ cdef int reap() except -1:
 
 cdef int raise_failure(int64_t number) except -1:
     reap()
-    unreported.pop(number, None)
-    kind, message = failures.get(number, (MXNetError, "This array comes from an operator that failed long ago."))
+    kind, message = failure = failures.get(number, (MXNetError, "This array stems from a failure long ago."))
+    for repeat in [other for other in unreported if failures[other] == failure]:  # one report serves a line in a loop
+        del unreported[repeat]
     raise kind(message)
 
 

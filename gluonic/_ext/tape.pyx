@@ -227,6 +227,15 @@ cdef int free(Node node) except -1:
     return 0
 
 
+def is_constant(Array head not None):
+    """Whether the call that made a recorded array passes no gradient back from it, as for a shape or an index."""
+    if not isinstance(head.node.gradient, Gradient):
+        return False
+    keys = [None] * head.node.output_count
+    keys[head.output_index] = storage(head).spec
+    return all([place is None for place in (<Gradient>head.node.gradient).plan_for(tuple(keys), False)[1]])
+
+
 def place_of(Array array not None):
     """Return the node that made an array, and which of its outputs the array is."""
     if not is_tracked(array):

@@ -15,6 +15,7 @@ from gluonic._operators.registry import Undecided
 from gluonic._primitives import Shape, Value, with_size
 
 _SMALL, _LARGE = 120, 240  # stand-ins for an unknown size, which most splits and strides divide
+_TINY = 2  # one that a slice's end may exceed
 
 
 def _probe(node: Node, values: Sequence[Value]) -> list[Value] | None:
@@ -74,19 +75,22 @@ def _probe_sizes(inference: Inference, node: Node) -> bool:
     partial = [inference.shapes.get(entry) for entry in node.inputs]
     axes = {axis for shape in partial for axis, size in enumerate(shape or ()) if size == UNKNOWN}
 
-    def with_large(chosen: set[int]) -> list[Shape] | None:
+    def with_large(chosen: set[int], rest: int = _SMALL) -> list[Shape] | None:
         def filled(shape: Shape) -> Shape:
-            return tuple(n if n != UNKNOWN else _LARGE if i in chosen else _SMALL for i, n in enumerate(shape))
+            return tuple(n if n != UNKNOWN else _LARGE if i in chosen else rest for i, n in enumerate(shape))
 
         return _shapes_after(node, [shape and filled(shape) for shape in partial])
 
     base, varied = (with_large(set()), with_large(axes)) if axes else (None, None)
     if not base or not varied or list(map(len, base)) != list(map(len, varied)):
         return False
-    related = [*node.inputs, *node.entries]
+    tiny = with_large(set(), _TINY)
+    probes = [base, varied, tiny] if tiny and list(map(len, tiny)) == list(map(len, base)) else [base, varied]
     news = [
-        inference.learn(entry, tuple(a if a == b else UNKNOWN for a, b in zip(small, large, strict=True)))
-        for entry, small, large in zip(related, base, varied, strict=True)
+        inference.learn(
+            entry, tuple(sizes[0] if len(set(sizes)) == 1 else UNKNOWN for sizes in zip(*shapes, strict=True))
+        )
+        for entry, *shapes in zip([*node.inputs, *node.entries], *probes, strict=True)
     ]
     for axis in axes:
         unknown = [

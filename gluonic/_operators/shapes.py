@@ -164,7 +164,9 @@ def broadcast_like(lhs: Value, rhs: Value, *, lhs_axes: Shape | None = None, rhs
     if lhs_axes is None and rhs_axes is None:
         return lhs.broadcast_to(rhs.shape)
     targets, sources = distinct_axes(lhs_axes or (), lhs.shape), rhs_axes or ()
-    require(len(targets) == len(sources), f"lhs_axes {lhs_axes} and rhs_axes {rhs_axes} must be equally long.")
+    require(
+        len(targets) == len(sources) > 0, f"lhs_axes {lhs_axes} and rhs_axes {rhs_axes} must pair one or more axes."
+    )
     sizes = {axis: rhs.shape[one_axis(source, rhs.shape)] for axis, source in zip(targets, sources, strict=True)}
     return lhs.broadcast_to(tuple(sizes.get(axis, size) for axis, size in enumerate(lhs.shape)))
 

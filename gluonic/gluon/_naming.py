@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gluonic.gluon.parameter import Parameter
@@ -22,30 +22,37 @@ class _Scope(threading.local):
 _scope = _Scope()
 
 
-@contextlib.contextmanager
-def name_scope(block: Block) -> Iterator[None]:
-    if block._empty_prefix:  # its children are numbered along with its siblings
-        yield
-        return
-    outer, _scope.block = _scope.block, block
-    try:
-        with Prefix(block._prefix):
-            yield
-    finally:
-        _scope.block = outer
+class BlockScope(contextlib.ExitStack):
+    """While it is entered, new blocks and symbols are named after the block."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__()
+        self._block = block
+
+    def __enter__(self) -> BlockScope:
+        if not self._block._empty_prefix:  # else its children are numbered along with its siblings
+            self.callback(setattr, _scope, "block", _scope.block)
+            _scope.block = self._block
+            self.enter_context(Prefix(self._block.prefix))
+        return self
+
+    @staticmethod
+    def create(prefix: str | None, params: Mapping[str, Parameter] | None, hint: str) -> tuple[str, ParameterDict]:
+        """Return a new block's whole prefix, and the dict in which it will make its parameters."""
+        parent = _scope.block
+        if parent is None:
+            own = f"{NameManager.current.get(None, hint)}_" if prefix is None else prefix
+            whole, made = own, ParameterDict(own)
+        else:
+            own = f"{hint}{_next_number(parent, hint)}_" if prefix is None else prefix
+            # A parent that shares parameters names them after their first owner, and so must its children.
+            whole, made = parent._prefix + own, ParameterDict(parent._params.prefix + own, parent._params._shared)
+        return whole, made if params is None else ParameterDict(getattr(params, "prefix", ""), params)
 
 
-def name_new_block(hint: str, prefix: str | None, shared: Mapping[str, Parameter] | None) -> tuple[str, ParameterDict]:
-    """Return a new block's whole prefix, and the dict in which it will make its parameters."""
-    parent = _scope.block
-    if parent is None:
-        own = f"{NameManager.current.get(None, hint)}_" if prefix is None else prefix
-        whole, params = own, ParameterDict(own)
-    else:
-        own = f"{hint}{_next_number(parent, hint)}_" if prefix is None else prefix
-        # A parent that shares parameters names them after their first owner, and so must its children.
-        whole, params = parent._prefix + own, ParameterDict(parent._params.prefix + own, parent._params._shared)
-    return whole, params if shared is None else ParameterDict(getattr(shared, "prefix", ""), shared)
+def class_scope(block: object) -> Prefix:
+    """Return 2.0's scope, in which symbols are named after the block's class."""
+    return Prefix(f"{type(block).__name__.lower()}_")
 
 
 def _next_number(parent: Block, hint: str) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -36,7 +35,7 @@ class Block:
 
     def __init__(self, prefix: str | None = None, params: Mapping[str, Parameter] | None = None) -> None:
         self._empty_prefix = prefix == ""
-        self._prefix, self._params = _naming.name_new_block(self._alias(), prefix, params)
+        self._prefix, self._params = _naming.BlockScope.create(prefix, params, self._alias())
         vars(self).setdefault("_name", self._prefix.removesuffix("_"))
         self._child_counts: dict[str, int] = {}
         self._children: dict[str, Block] = {}
@@ -106,9 +105,9 @@ class Block:
         """The block's own parameters, without its children's."""
         return self._params
 
-    def name_scope(self) -> contextlib.AbstractContextManager[None]:
+    def name_scope(self) -> _naming.BlockScope:
         """Return a scope in which new blocks and symbols are named after this block."""
-        return _naming.name_scope(self)
+        return _naming.BlockScope(self)
 
     def register_child(self, block: Block, name: str | None = None) -> None:
         """Make a block a child without assigning it to an attribute."""

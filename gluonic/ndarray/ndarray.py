@@ -384,6 +384,8 @@ def _seed(head: NDArray, given: NDArray | None) -> NDArray:
     if given is None:
         return head.ones_like()
     if not isinstance(given, NDArray) or (given.shape != head.shape and not given.size == head.size == 1):
+        if isinstance(given, NDArray) and tape.is_constant(head):  # then nothing would read it
+            return head.ones_like()
         shape = getattr(given, "shape", type(given).__name__)
         raise MXNetError(f"backward: the head has shape {head.shape}, but its gradient is {shape}.")
     return given if given.shape == head.shape else view(given, head.shape)

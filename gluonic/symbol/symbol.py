@@ -43,12 +43,11 @@ class SymbolFunction(Described):
         *args: Any,
         name: str | None = None,
         attr: Mapping[str, str] | None = None,
-        out: None = None,
+        out: Symbol | None = None,
         hint: str | None = None,
         **kwargs: Any,
     ) -> Symbol:
-        if out is not None:
-            raise MXNetError(f"{self.__name__}: a symbol cannot be written to, so out= must be None.")
+        """Inside a block, `out` comes to stand for the result. Elsewhere it is a hint: graphs plan their own memory."""
         noted = [key for key in kwargs if key.startswith("__") or key in json_format.OLD_NOTES]
         notes = _notes(attr, {key: kwargs.pop(key) for key in noted})
         operator = self.operator.specialized(kwargs)
@@ -59,6 +58,8 @@ class SymbolFunction(Described):
         node = nodes.compose(operator, entries_of(inputs, self.__name__), attrs, name, notes)
         if trace := modes.current_trace():
             declare_open_shapes(trace.inference, [node])
+            if out is not None:
+                out._entries = node.entries
         return (_Symbol if self.family.is_np or any(map(is_np, inputs)) else Symbol)(node.entries)
 
 

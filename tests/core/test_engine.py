@@ -230,3 +230,9 @@ def test_api_2_turns_the_np_flags_on(run_python):
     assert run_python("import gluonic as mx; print(mx.is_np_array(), mx.is_np_shape())", GLUONIC_API="2") == "True True"
     with pytest.raises(mx.MXNetError, match="set_api"):
         mx.set_api(3)
+
+
+def test_one_report_covers_the_repeats_of_a_failure():
+    with pytest.raises(mx.MXNetError, match="scale"):
+        [nd.random.normal(0, -1) for _ in range(3)][-1].asnumpy()
+    nd.waitall()

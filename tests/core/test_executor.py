@@ -119,3 +119,13 @@ def test_summary_and_picture(capsys):
     source = mx.viz.plot_network(net, shape={"<b>\\n": (1, 3)}).source
     assert r'label="<b>\\n"' in source
     assert "fc_weight" not in source
+
+
+def test_a_head_gradient_of_another_shape_is_refused_unless_nothing_reads_it():
+    x = sym.var("x")
+    executor = sym.Group([sym.shape_array(x), x * 2]).simple_bind(x=(3,))
+    executor.forward(is_train=True)
+    executor.backward([nd.ones(7), nd.ones(3)])
+    assert executor.grad_dict["x"].tolist() == [2, 2, 2]
+    with pytest.raises(mx.MXNetError, match=r"\(3,\).*\(7,\)"):
+        executor.backward([nd.ones(1), nd.ones(7)])

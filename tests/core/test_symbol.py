@@ -110,3 +110,7 @@ def test_copies_and_augmented_assignment_leave_the_original_alone():
         assert twin.list_outputs() == ["r_output"]
     assert original.attr("mood") is None
     assert sym.Symbol(total.handle).eval(x=nd.array([-1, 2]))[0].tolist() == [1, 3]
+
+
+def test_a_slice_of_an_unknown_size_stays_unknown():
+    assert sym.slice(sym.var("x", shape=(0, 20)), begin=(0, 3), end=(5, 10)).infer_shape_partial()[1] == [(0, 7)]
