@@ -1,21 +1,38 @@
-"""Helpers for training loops."""
+"""Helpers for training loops, and downloads."""
 
 from __future__ import annotations
 
 import itertools
 import math
+import os
+import urllib.parse
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from gluonic import autograd
 from gluonic import ndarray as nd
+from gluonic._base import downloads
 from gluonic._base.context import Context
+from gluonic._base.downloads import check_sha1
 from gluonic._base.dtypes import as_dtype, float64
+from gluonic._base.files import FilePath
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.util import is_np_array, is_np_shape
 
-__all__ = ["HookHandle", "clip_global_norm", "shape_is_known", "split_and_load", "split_data"]
+__all__ = [
+    "HookHandle",
+    "check_sha1",
+    "clip_global_norm",
+    "download",
+    "replace_file",
+    "shape_is_known",
+    "split_and_load",
+    "split_data",
+]
+
+_get_repo_url, _get_repo_file_url = downloads.repository_url, downloads.repository_file_url
 
 
 class HookHandle:
@@ -96,6 +113,35 @@ def shape_is_known(shape: Sequence[int] | None) -> bool:
     if shape is None:
         return False
     return all(size >= 0 for size in shape) if is_np_shape() else len(shape) > 0 and all(size > 0 for size in shape)
+
+
+def download(
+    url: str,
+    path: FilePath | None = None,
+    overwrite: bool = False,
+    sha1_hash: str | None = None,
+    retries: int = 5,
+    verify_ssl: bool = True,
+) -> str:
+    """Download to a file or into a folder, by default the current one, and return the file's path.
+
+    A file that is there already stays, unless `overwrite` is set or its checksum is not `sha1_hash`.
+    """
+    target = "" if path is None else os.path.expanduser(path)
+    if not target or os.path.isdir(target) or target.endswith(os.sep):
+        name = urllib.parse.urlsplit(url).path.rpartition("/")[2]
+        if name in ("", ".", ".."):
+            raise ValueError(f"{url} does not end in a file name: give one as path=.")
+        target = os.path.join(target, name)
+    if not verify_ssl:
+        warnings.warn("Unverified HTTPS request: with verify_ssl=False, anyone may pose as the server.", stacklevel=2)
+    downloads.fetch(url, Path(target), overwrite, sha1_hash, retries, verify_ssl)
+    return target
+
+
+def replace_file(src: FilePath, dst: FilePath) -> None:
+    """Rename `src` to `dst`, atomically replacing any file there."""
+    os.replace(src, dst)
 
 
 def _in_current_flavour(array: NDArray) -> NDArray:

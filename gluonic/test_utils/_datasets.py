@@ -2,12 +2,9 @@
 
 import bz2
 import gzip
-import http.client
 import importlib
 import shutil
-import urllib.error
 import urllib.parse
-import urllib.request
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonic._base.errors import MXNetError
+from gluonic._base.downloads import fetch
 from gluonic._base.files import FilePath, atomic_write
 from gluonic.demo._idx import read_idx
 
@@ -32,7 +29,6 @@ __all__ = [
 ]
 
 SITE = "http://data.mxnet.io"
-_TIMEOUT_SECONDS = 60
 _MNIST = {
     "train_data": "train-images-idx3-ubyte",
     "train_label": "train-labels-idx1-ubyte",
@@ -46,33 +42,13 @@ _MODELS = {  # name -> the prefix of its files, and their epoch
 }
 
 
-def _fetch(url: str, path: Path) -> None:
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response, atomic_write(path) as file:
-        shutil.copyfileobj(response, file)
-        if getattr(response, "length", None):
-            raise MXNetError(f"the connection closed {response.length} bytes early")
-
-
 def download(
     url: str, fname: FilePath | None = None, dirname: FilePath | None = None, overwrite: bool = False, retries: int = 5
 ) -> str:
     """Download to `dirname/fname`, unless that exists, and return the path. `fname` defaults to the URL's own."""
-    if retries < 0:
-        raise ValueError(f"retries must not be negative, but is {retries}.")
     path = Path(dirname or "", fname or urllib.parse.urlsplit(url).path.rpartition("/")[2] or "index.html")
-    if path.exists() and not overwrite:
-        return str(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for _ in range(retries + 1):
-        try:
-            _fetch(url, path)
-        except (OSError, http.client.HTTPException, MXNetError) as error:
-            failure = error
-            if isinstance(error, urllib.error.HTTPError):  # it holds the connection
-                error.close()
-        else:
-            return str(path)
-    raise MXNetError(f"Cannot download {url}: {failure}. Fetch it some other way, and put it at '{path}'.") from failure
+    fetch(url, path, overwrite, retries=retries)
+    return str(path)
 
 
 def download_model(
