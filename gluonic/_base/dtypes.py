@@ -74,6 +74,15 @@ def is_half(dtype: DType) -> bool:
     return dtype.itemsize == 2 and is_float(dtype)
 
 
+def float_limits(dtype: DType) -> Any:
+    """Return NumPy's `finfo`, for bfloat16 too."""
+    if not is_bfloat16(dtype):
+        return np.finfo(dtype)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype)
+
+
 def largest_exact_integer(dtype: DType) -> int:
     """Return the count up to which a dtype holds every integer."""
     if is_float(dtype):

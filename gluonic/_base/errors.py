@@ -15,3 +15,7 @@ class MXNetMemoryError(MXNetError, MemoryError):
 
 class MXNetValueError(MXNetError, ValueError):
     """An argument that MXNet refuses with the one exception in some places, and with the other elsewhere."""
+
+
+class MXNetNotImplementedError(MXNetError, NotImplementedError):
+    """An option of NumPy's that arrays here do not have."""

@@ -123,7 +123,7 @@ class Trace:
 
     def mark_view(self, array: Array) -> None:
         """Note an array that outside a trace would share memory with another."""
-        self._views.add(array._entry)
+        self._views.add(self.entry(array))
 
     def write(self, out: Any, results: Any) -> Any:
         """Stand in for `out=`: the placeholders there take on the results."""

@@ -17,6 +17,7 @@ from gluonic._operators import (
     heads,
     images,
     linalg,
+    masks,
     normalization,
     ordering,
     precision,

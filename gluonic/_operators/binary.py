@@ -1,5 +1,6 @@
 """Elementwise operators of two operands. One row of `OPERATIONS` yields all of an operation's forms."""
 
+import functools
 import math
 import numbers
 import operator as python
@@ -14,7 +15,7 @@ from gluonic._base.dtypes import DType
 from gluonic._ext import arithmetic
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import ND, NP, Family
-from gluonic._operators.helpers import in_floats, promoted, require_count
+from gluonic._operators.helpers import default_float, in_floats, promoted, require_count
 from gluonic._operators.registry import OPERATORS, front_end, operator
 from gluonic._primitives import Value, f
 from gluonic._primitives.scalar_table import FUNCTIONS
@@ -26,7 +27,7 @@ class Operation(NamedTuple):
     broadcasting: str  # the operator's names, as are the next two
     same_shape: str
     with_scalar: str
-    nd: str  # the functions that take arrays and numbers alike; the first in `np` names its operators
+    nd: str  # the functions that take arrays and numbers alike. The first in `np` names its operators
     np: str
     mirror: str = ""  # the operation that gives the same with the operands swapped, if there is one
 
@@ -51,7 +52,7 @@ OPERATIONS = {row.function: row for row in (
     Operation("floor_divide", python.floordiv, "", "", "", "", "floor_divide"),
     Operation("mod", python.mod, "broadcast_mod", "_mod _Mod", "_mod_scalar _ModScalar", "modulo", "mod remainder"),
     Operation("power", python.pow, "broadcast_power", "_power _Power", "_power_scalar _PowerScalar",
-              "power pow", "power"),
+              "power pow", "power pow"),
     Operation("maximum", max, "broadcast_maximum", "_maximum _Maximum",
               "_maximum_scalar _MaximumScalar", "maximum", "maximum", "maximum"),
     Operation("minimum", min, "broadcast_minimum", "_minimum _Minimum",
@@ -71,26 +72,61 @@ OPERATIONS = {row.function: row for row in (
 # fmt: on
 
 
-def _compute(function: str, x: Value, y: Value, is_np: bool) -> Value:
+_NUMBERS = float, int, numbers.Real, np.bool_
+_ON_BOOLS = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "bitwise_xor": "logical_xor"}
+_WRAP_ALIKE = ("add", "subtract", "multiply", *_ON_BOOLS)  # whether an operand wraps around, or only the result
+
+
+def _in_two_parts(x: Value) -> tuple[Value, Value | float]:
+    """Return float64 numbers whose sum is exactly x. The second is below 2048 in size, and of the same sign."""
+    if dtypes.is_float(x.dtype) or x.dtype.itemsize < 8:
+        return x.astype(dtypes.float64), 0
+    low = f.bitwise_and(f.abs(x), 2047) * f.sign(x)
+    return (x - low).astype(dtypes.float64), low.astype(dtypes.float64)
+
+
+def _compare(function: str, x: Value, y: Value) -> Value:
+    """Go by exact value, also where no dtype holds both operands."""
     dtype = dtypes.promote(x.dtype, y.dtype)
-    if FUNCTIONS[function].predicate:
-        common = dtype if dtypes.is_float(x.dtype) == dtypes.is_float(y.dtype) else dtypes.float64  # go by value
-        return p.apply(function, x.astype(common), y.astype(common)).astype(dtypes.bool_ if is_np else dtype)
-    if is_np and function == "divide" and not dtypes.is_float(dtype):
-        return (x.astype(dtypes.float64) / y.astype(dtypes.float64)).astype(dtypes.float32)
-    if not FUNCTIONS[function].integers:
-        result = p.apply(function, *in_floats(x, y)[1])
-        return result.astype(dtypes.float32 if is_np and not dtypes.is_float(dtype) else dtype)
-    return p.apply(function, x.astype(dtype), y.astype(dtype))
+    if dtypes.is_float(x.dtype) == dtypes.is_float(y.dtype) == dtypes.is_float(dtype):
+        return p.apply(function, x.astype(dtype), y.astype(dtype))
+    if function.startswith("logical_"):
+        return p.apply(function, x.astype(dtypes.bool_), y.astype(dtypes.bool_))
+    (x_high, x_low), (y_high, y_low) = _in_two_parts(x), _in_two_parts(y)
+    return p.apply(function, x_high - y_high, y_low - x_low)
 
 
-def _scalar_dtype_in_np(function: str, data: DType, scalar: DType) -> DType:
-    """A number takes the array's dtype, unless it is of a higher kind or would have to wrap around to be compared."""
-    if dtypes.is_float(data):
-        return data
-    if function == "divide":
-        return dtypes.float32 if dtypes.is_float(scalar) else scalar
-    return scalar if dtypes.is_float(scalar) or data == dtypes.bool_ or FUNCTIONS[function].predicate else data
+def _compute(function: str, x: Value, y: Value, is_np: bool) -> Value:
+    record, dtype = FUNCTIONS[function], dtypes.promote(x.dtype, y.dtype)
+    if record.predicate:
+        return _compare(function, x, y).astype(dtypes.bool_ if is_np else dtype)
+    if not dtypes.is_float(dtype) and (not record.integers or (is_np and function == "divide")):
+        return p.apply(function, *in_floats(x, y)[1]).astype(default_float() if is_np else dtype)
+    x, y = x.astype(dtype), y.astype(dtype)
+    has_long_gradient = record.cost > 0.1 or (function == "multiply" and x.shape != y.shape)
+    if dtypes.is_half(dtype) and has_long_gradient:  # which then rounds once, as the result does
+        return p.apply(function, *in_floats(x, y)[1]).astype(dtype)
+    result = p.apply(_ON_BOOLS.get(function, function) if dtype == dtypes.bool_ else function, x, y)
+    is_stepwise = is_np and function in ("mod", "fmod") and not dtypes.is_float(dtype)
+    return p.stop_gradient(result) if is_stepwise else result
+
+
+def dtype_beside(data: DType, scalar: DType) -> DType:
+    """Return the dtype of a number in `np`: the array's, unless the number is of a higher kind."""
+    is_higher = not dtypes.is_float(data) and (dtypes.is_float(scalar) or data == dtypes.bool_)
+    return scalar if is_higher else data
+
+
+def _with_scalar_in_np(function: str, data: Value, scalar: Value, reflected: bool) -> Value:
+    dtype = dtype_beside(data.dtype, scalar.dtype)
+    if dtypes.is_float(data.dtype) or function in _WRAP_ALIKE:
+        scalar = scalar.astype(dtype)
+    elif function == "divide":
+        scalar = scalar.astype(default_float()) if dtypes.is_float(scalar.dtype) else scalar
+    elif not FUNCTIONS[function].predicate:  # the number might not fit a narrow integer
+        scalar = scalar.astype(dtype if dtype == dtypes.bool_ else dtypes.working(dtype))
+    result = _compute(function, scalar, data, True) if reflected else _compute(function, data, scalar, True)
+    return result.astype(dtype) if result.dtype.kind in "iu" else result
 
 
 def _array_form(function: str, is_np: bool, broadcasts: bool) -> Callable[..., Value]:
@@ -114,13 +150,16 @@ def _scalar_form(function: str, is_np: bool, reflected: bool) -> Callable[..., V
     def body(data: Value, *, scalar: Scalar = 1, is_int: bool | None = None) -> Value:
         if is_int is not None:  # symbol files say so, as their numbers are all doubles
             scalar = scalar.astype(dtypes.int64 if is_int else dtypes.float64)
-        scalar = scalar.astype(_scalar_dtype_in_np(function, data.dtype, scalar.dtype) if is_np else data.dtype)
-        return _compute(function, scalar, data, is_np) if reflected else _compute(function, data, scalar, is_np)
+        if is_np:
+            return _with_scalar_in_np(function, data, scalar, reflected)
+        scalar = scalar.astype(data.dtype)
+        return _compute(function, scalar, data, False) if reflected else _compute(function, data, scalar, False)
 
     body.__doc__ = f"Return {function}({'scalar, data' if reflected else 'data, scalar'}), element by element."
     return body
 
 
+@functools.cache
 def operator_names(function: str, is_np: bool) -> tuple[str, str, str]:
     """Return the operators for (array, array), (array, number) and (number, array). The last takes the array first."""
     row = OPERATIONS[function]
@@ -140,7 +179,7 @@ def _spelled(function: str, is_np: bool) -> str:
 
 
 def is_number(operand: object) -> bool:
-    return isinstance(operand, numbers.Real | np.bool_)
+    return not hasattr(operand, "_family") and isinstance(operand, _NUMBERS)  # the first test is the quicker
 
 
 def combine(family: Family, function: str, lhs: Any, rhs: Any, **options: Any) -> Any:
@@ -156,7 +195,9 @@ def combine(family: Family, function: str, lhs: Any, rhs: Any, **options: Any) -
     return family[name](family.convert(lhs), family.convert(rhs), **options, **({"hint": hint} if hint else {}))
 
 
-def _define(row: Operation) -> None:
+def define(row: Operation) -> None:
+    """Register an operation's operators, and its functions in `nd`."""
+    OPERATIONS[row.function] = row
     for is_np in (False, True) if row.broadcasting else (True,):
         with_array, with_scalar, reflected = operator_names(row.function, is_np)
         scalar_aliases = [] if is_np else row.with_scalar.split()[1:]
@@ -174,17 +215,13 @@ def _define(row: Operation) -> None:
                 operands[place] = named.pop(name, None) if operands[place] is None else operands[place]
         return combine(family, row.function, *operands, **named)
 
-    def in_np(family: Family, x1: Any, x2: Any, out: Any = None) -> Any:
-        return combine(family, row.function, x1, x2, **({} if out is None else {"out": out}))
-
-    for namespace, names, function in (("nd", row.nd, in_nd), ("np", row.np, in_np)):
-        function.__name__ = function.__qualname__ = row.function
-        function.__doc__ = f"Return {row.function} of two arrays or numbers, element by element, with broadcasting."
-        front_end(*(f"{namespace}.{name}" for name in names.split()))(function)
+    in_nd.__name__ = in_nd.__qualname__ = row.function
+    in_nd.__doc__ = f"Return {row.function} of two arrays or numbers, element by element, with broadcasting."
+    front_end(*(f"nd.{name}" for name in row.nd.split()))(in_nd)
 
 
 for _row in OPERATIONS.values():
-    _define(_row)
+    define(_row)
 for _family in (ND, NP):
     _forms = [[_family[name] for name in operator_names(function, _family.is_np)] for function in arithmetic.OPERATIONS]
     arithmetic.register_forms(_family.is_np, _forms)
@@ -218,17 +255,3 @@ def where(condition: Value, x: Value, y: Value) -> Value:
 def np_where(condition: Value, x: Value, y: Value) -> Value:
     """Take `x` where `condition` is not zero, else `y`, with broadcasting."""
     return f.where(condition.astype(dtypes.bool_), *promoted(x, y))
-
-
-@front_end("np.where")
-def where_with_numbers(family: Family, condition: Any, x: Any, y: Any) -> Any:
-    """Take `x` where `condition` is not zero, else `y`, with broadcasting. Either may be a number."""
-    condition, x, y = (item if is_number(item) else family.convert(item) for item in (condition, x, y))
-    if is_number(condition):
-        condition = family["_full"](shape=(), value=bool(condition), dtype="bool")
-    like = next((branch for branch in (x, y) if not is_number(branch)), None)
-    if is_number(x) or is_number(y):
-        like = family["_zeros"](shape=()) if like is None else like
-        zeros = family["zeros_like"](like)  # adding a number to them promotes it as any other operation would
-        x, y = (combine(family, "add", zeros, branch) if is_number(branch) else branch for branch in (x, y))
-    return family["_npi_where"](condition, x, y)

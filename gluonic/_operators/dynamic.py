@@ -4,6 +4,7 @@ from typing import Any
 
 from gluonic._operators.binding import ND
 from gluonic._operators.helpers import one_axis, require
+from gluonic._operators.masks import places_of
 from gluonic._operators.registry import Undecided, operator
 from gluonic._primitives import Value
 
@@ -11,10 +12,7 @@ from gluonic._primitives import Value
 def _masked(data: Any, index: Any, *, axis: int) -> Any:
     axis = one_axis(axis, data.shape)
     require(index.shape == data.shape[axis : axis + 1], f"index {index.shape} must match axis {axis} of {data.shape}.")
-    marks = ND["cast"](index.detach(), "bool")
-    count = ND["sum"](ND["cast"](marks, "int64")).item()
-    positions = ND["argsort"](ND["cast"](marks, "uint8"), is_ascend=False, dtype="int64")[:count]  # a stable sort
-    return ND["take"](data, positions, axis)
+    return ND["take"](data, places_of(ND["cast"](index.detach(), "bool")), axis)
 
 
 @operator("_contrib_boolean_mask", "_npi_boolean_mask", eager=_masked)

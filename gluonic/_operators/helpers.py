@@ -15,6 +15,11 @@ def or_np_default(dtype: Any) -> Any:
     return dtypes.float64 if dtype is None and is_np_default_dtype() else dtype
 
 
+def default_float() -> DType:
+    """Return the dtype that `np` gives where integers yield fractions."""
+    return dtypes.float64 if is_np_default_dtype() else dtypes.float32
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise MXNetError(message)

@@ -1,23 +1,19 @@
-"""Reductions, in `nd`'s conventions and in NumPy's."""
+"""Reductions in `nd`'s conventions."""
 
 from collections.abc import Callable
-from typing import Any
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
-from gluonic._operators.attributes import Scalar
-from gluonic._operators.binding import Family
 from gluonic._operators.helpers import as_nd_result, distinct_axes, in_floats, numbered_outputs, one_axis, require
-from gluonic._operators.registry import front_end, operator
+from gluonic._operators.registry import operator
 from gluonic._primitives import Shape, Value, f
 from gluonic._primitives.ordering import running_sum
 
-_MEANINGS = {"sum": "sum", "mean": "mean", "prod": "product", "max": "maximum", "min": "minimum"}
-_WITH_INITIAL = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+MEANINGS = {"sum": "sum", "mean": "mean", "prod": "product", "max": "maximum", "min": "minimum"}
 
 
-def _reduced(kind: str, data: Value, axes: Shape, keepdims: bool) -> Value:
+def reduced(kind: str, data: Value, axes: Shape, keepdims: bool) -> Value:
     if kind == "mean":
         result = p.mean(data.astype(dtypes.working(data.dtype)), axes).astype(data.dtype)
     else:
@@ -34,62 +30,21 @@ def _nd_axes(data: Value, axis: Shape | None, exclude: bool = False) -> Shape:
 
 def _in_nd(kind: str, of: str = "", terms: Callable[[Value], Value] = lambda x: x) -> Callable[..., Value]:
     def body(data: Value, *, axis: Shape | None = None, keepdims: bool = False, exclude: bool = False) -> Value:
-        total = _reduced(kind, terms(data), _nd_axes(data, axis, exclude), keepdims)
+        total = reduced(kind, terms(data), _nd_axes(data, axis, exclude), keepdims)
         return as_nd_result(total.astype(data.dtype))
 
-    body.__doc__ = f"Return the {_MEANINGS[kind]}{of} over `axis` (by default all), or with `exclude` the other axes."
+    body.__doc__ = f"Return the {MEANINGS[kind]}{of} over `axis` (by default all), or with `exclude` the other axes."
     return body
 
 
-def _in_np(kind: str) -> Callable[..., Value]:
-    def body(
-        a: Value,
-        *,
-        axis: Shape | None = None,
-        dtype: DType | None = None,
-        keepdims: bool = False,
-        initial: Scalar | None = None,
-    ) -> Value:
-        axes = tuple(range(a.ndim)) if axis is None else distinct_axes(axis, a.shape)
-        if kind == "mean":
-            require(initial is None, "a mean takes no initial value.")
-            result = _reduced(
-                kind, in_floats(a)[1][0].astype(dtypes.promote(a.dtype, dtype or dtypes.float32)), axes, keepdims
-            )
-            return result.astype(dtype or (a.dtype if dtypes.is_float(a.dtype) else dtypes.float32))
-        counts = a.dtype == dtypes.bool_ and kind in ("sum", "prod")
-        result = _reduced(kind, a.astype(dtype or (dtypes.int64 if counts else a.dtype)), axes, keepdims)
-        return p.apply(_WITH_INITIAL[kind], result, initial.astype(result.dtype)) if initial else result
-
-    body.__doc__ = f"Return the {_MEANINGS[kind]} over `axis`, by default over all axes."
-    return body
-
-
-def _np_function(kind: str, name: str) -> Callable[..., Any]:
-    def reduction(family: Family, a: Any, axis: Any = None, *rest: Any, **options: Any) -> Any:
-        # NumPy's order is (dtype, out, keepdims), or (out, keepdims); 1.9.1 had keepdims first. A bool is keepdims.
-        names = ["out"] if kind in ("max", "min") else ["dtype", "out"]
-        for value in rest:
-            options["keepdims" if isinstance(value, bool) or not names else names.pop(0)] = value
-        return family[name](family.convert(a), axis=axis, **options)
-
-    reduction.__name__ = reduction.__qualname__ = kind
-    reduction.__doc__ = f"Return the {_MEANINGS[kind]} over `axis`. Also takes dtype, out, keepdims and initial."
-    return reduction
-
-
-for _kind, _nd, _np, _public in (
-    ("sum", "sum sum_axis", "_np_sum _npi_sum", "np.sum"),
-    ("mean", "mean", "_npi_mean", "np.mean"),
-    ("prod", "prod", "_np_prod _npi_prod", "np.prod"),
-    ("max", "max max_axis", "_np_max _npi_max", "np.max np.amax"),
-    ("min", "min min_axis", "_np_min _npi_min", "np.min np.amin"),
+for _kind, _names in (
+    ("sum", "sum sum_axis"),
+    ("mean", "mean"),
+    ("prod", "prod"),
+    ("max", "max max_axis"),
+    ("min", "min min_axis"),
 ):
-    operator(*_nd.split())(_in_nd(_kind))
-    operator(*_np.split())(_in_np(_kind))
-    front_end(*_public.split())(_np_function(_kind, _np.split()[0]))
-
-
+    operator(*_names.split())(_in_nd(_kind))
 operator("nansum")(_in_nd("sum", " of all but NaN", lambda x: f.where(f.isnan(x), 0, x)))
 operator("nanprod")(_in_nd("prod", " of all but NaN", lambda x: f.where(f.isnan(x), 1, x)))
 operator("_square_sum")(_in_nd("sum", " of squares", lambda x: f.square(x.astype(dtypes.working(x.dtype)))))
@@ -101,38 +56,42 @@ def moments(data: Value, *, axes: Shape | None = None, keepdims: bool = False) -
     dtype, (x,) = in_floats(data)
     axes = _nd_axes(data, axes)
     mean = p.mean(x, axes)
-    variance = _reduced("mean", f.square(x - mean), axes, keepdims)
+    variance = reduced("mean", f.square(x - mean), axes, keepdims)
     return [as_nd_result(moment.astype(dtype)) for moment in (mean.reshape(*variance.shape), variance)]
 
 
-@operator("_np_cumsum", "cumsum", "_npi_cumsum", np="cumsum")
+def terms_of(a: Value, dtype: DType | None) -> tuple[Value, DType]:
+    """Return what NumPy's sums and products accumulate, and the result's dtype. Floats round only at the end."""
+    dtype = dtype or (dtypes.int64 if a.dtype == dtypes.bool_ else a.dtype)
+    a = a.astype(dtypes.working(dtypes.promote(a.dtype, dtype)) if dtypes.is_float(dtype) else dtype)
+    return a.astype(dtypes.working(a.dtype)), dtype
+
+
+@operator("_np_cumsum", "cumsum", "_npi_cumsum")
 def cumsum(a: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
     """Return the running sums along `axis`, by default those of the flattened array."""
-    dtype = dtype or (dtypes.int64 if a.dtype == dtypes.bool_ else a.dtype)
-    terms = (a.flatten() if axis is None or not a.ndim else a).astype(dtype).astype(dtypes.working(dtype))
+    terms, dtype = terms_of(a.flatten() if axis is None or not a.ndim else a, dtype)
     return running_sum(terms, axis=one_axis(axis or 0, terms.shape)).astype(dtype)
 
 
-def _position(kind: str, is_np: bool) -> Callable[..., Value]:
+def _position(kind: str) -> Callable[..., Value]:
     def body(data: Value, *, axis: int | None = None, keepdims: bool = False) -> Value:
         axes = tuple(range(data.ndim)) if axis is None else (one_axis(axis, data.shape),)
-        positions = _reduced(kind, data, axes, keepdims)
-        return positions if is_np else as_nd_result(positions.astype(data.dtype))
+        return as_nd_result(reduced(kind, data, axes, keepdims).astype(data.dtype))
 
-    dtype = "as int64" if is_np else "in the input's dtype"
-    body.__doc__ = f"Return the index of the first {_MEANINGS[kind[3:]]} along `axis`, or of all elements, {dtype}."
+    meaning = MEANINGS[kind[3:]]
+    body.__doc__ = f"Return the index of the first {meaning} along `axis`, or of all elements, in the input's dtype."
     return body
 
 
 for _kind in ("argmax", "argmin"):
-    operator(_kind)(_position(_kind, is_np=False))
-    operator(f"_npi_{_kind}", np=_kind)(_position(_kind, is_np=True))
+    operator(_kind)(_position(_kind))
 
 
 @operator("argmax_channel")
 def argmax_channel(data: Value) -> Value:
     """Return the index of the first maximum along axis 1, in the input's dtype."""
-    return as_nd_result(_reduced("argmax", data, (one_axis(1, data.shape),), False).astype(data.dtype))
+    return as_nd_result(reduced("argmax", data, (one_axis(1, data.shape),), False).astype(data.dtype))
 
 
 @operator("norm", "_npx_norm")
@@ -143,5 +102,5 @@ def norm(
     require(ord in (1, 2), f"ord must be 1 or 2, not {ord}.")
     dtype, (x,) = in_floats(data)
     x = x.astype(dtypes.promote(x.dtype, out_dtype or dtype))
-    total = _reduced("sum", f.abs(x) if ord == 1 else f.square(x), _nd_axes(data, axis), keepdims)
+    total = reduced("sum", f.abs(x) if ord == 1 else f.square(x), _nd_axes(data, axis), keepdims)
     return as_nd_result((total if ord == 1 else f.sqrt(total)).astype(out_dtype or dtype))

@@ -1,10 +1,14 @@
 """What `x[key]` and `x[key] = value` run.
 
-A key is first resolved against the shape into a *pattern*, with one item for each axis of the input or the result:
-None adds an axis, (start, size, step) is a slice, an integer picks one position, and "array" takes the next of the
-index arrays. A pattern of slices and integers alone is *basic*.
+A key's *form* is the key as an attribute, which holds for any shape: None adds an axis, (start, stop, step) is a slice,
+an integer picks one position, "..." is the ellipsis, and "array" takes the next of the index arrays. (k,) takes the
+next too, as row-major places in k axes, which is what a mask becomes.
+
+It is resolved against a shape into a *pattern*, with one item for each axis of the input or the result. There, a slice
+is (start, size, step), and no integer is negative. A pattern without arrays is *basic*.
 """
 
+import itertools
 import math
 import operator as python
 from collections.abc import Sequence
@@ -67,6 +71,47 @@ def _resolved(item: Any, axis: int, shape: Shape) -> Any:
     if not -shape[axis] <= item < shape[axis]:
         raise MXNetIndexError(f"Index {item} is out of range for axis {axis} of an array of shape {shape}.")
     return python.index(item) % shape[axis]
+
+
+def axes_taken(item: Any) -> int:
+    """Return how many of the data's axes an item of a form stands for, the ellipsis aside."""
+    return 0 if item in (None, "...") else item[0] if type(item) is tuple and len(item) == 1 else 1
+
+
+def spans(form: Sequence[Any], shape: Shape) -> list[tuple[int, int]]:
+    """Return the first axis and the end of each item."""
+    spare = len(shape) - sum(map(axes_taken, form))
+    if spare < 0 or form.count("...") > 1:
+        raise MXNetIndexError(f"Too many indices, or more than one ellipsis, for an array of shape {shape}.")
+    ends = [0, *itertools.accumulate(spare if item == "..." else axes_taken(item) for item in form)]
+    return list(itertools.pairwise(ends))
+
+
+def takes_array(item: Any) -> bool:
+    return item == "array" or (type(item) is tuple and len(item) == 1)
+
+
+def _resolve_form(data: Value, form: tuple) -> tuple[Value, tuple, bool]:
+    """Return the data with the axes under each mask merged, the pattern, and whether the arrays' axes come first."""
+    require(type(form) is tuple and all(map(_is_form_item, form)), f"{form!r} is not the form of a key.")
+    shape = data.shape
+    key: list[Any] = []
+    for item, (first, end) in reversed(list(zip(form, spans(form, shape), strict=True))):
+        if takes_array(item):
+            shape = (*shape[:first], math.prod(shape[first:end]), *shape[end:])
+            key.append("array")
+        else:
+            key.append(slice(*item) if type(item) is tuple else ... if item == "..." else item)
+    pattern, _, in_front = resolve_key(tuple(reversed(key)), shape)
+    return data.reshape(*shape), pattern, in_front
+
+
+def _is_form_item(item: Any) -> bool:
+    if type(item) is tuple and len(item) == 3:
+        return all(bound is None or type(bound) is int for bound in item) and item[2] != 0
+    if type(item) is tuple:
+        return len(item) == 1 and type(item[0]) is int and item[0] >= 0
+    return type(item) is int or item in (None, "...", "array")
 
 
 class Window(NamedTuple):
@@ -163,10 +208,12 @@ def _flat_rows(data: Value, indices: Sequence[Value], pattern: tuple, in_front: 
     for item in pattern:
         size = 1 if item is None else next(sizes)
         if item == "array":
-            index = p.stop_gradient(next(arrays)).astype(dtypes.int64)
+            index = next(arrays)
+            require(index.dtype != dtypes.bool_, "an array of indices is a mask now: export the block with a mask.")
+            index = p.stop_gradient(index).astype(dtypes.int64)
             index = index.reshape(*index.shape, *(1,) * (len(sliced) - before))
             valid = f.logical_and(valid, f.logical_and(f.greater_equal(index, -size), f.less(index, size)))
-            rows = rows * size + f.mod(index, size)
+            rows = rows * size + f.where(f.less(index, 0), index + size, index)
         elif type(item) is int:
             rows = rows * size + item
         else:
@@ -183,16 +230,22 @@ def _out_of_range(data: Value) -> str:
 
 
 @operator("_gluonic_index")
-def index(data: Value, *indices: Value, pattern: tuple, in_front: bool = False) -> Value:
-    """Return `data[key]` for a resolved key, with NumPy's rules for arrays of indices."""
-    matrix, rows, shape = _flat_rows(data, indices, pattern, in_front)
+def index(
+    data: Value, *indices: Value, form: tuple = (), pattern: tuple | None = None, in_front: bool = False
+) -> Value:
+    """Return `data[key]`, with NumPy's rules for arrays of indices. The key is given as a form, or as a pattern."""
+    merged, pattern, in_front = _resolve_form(data, form) if pattern is None else (data, pattern, in_front)
+    matrix, rows, shape = _flat_rows(merged, indices, pattern, in_front)
     return p.gather(matrix, rows, axis=0, failure=_out_of_range(data)).reshape(*shape)
 
 
 @operator("_gluonic_index_assign")
-def index_assign(data: Value, value: Value, *indices: Value, pattern: tuple, in_front: bool = False) -> Value:
-    """Return `data` as it is after `data[key] = value`, for a resolved key."""
-    matrix, rows, shape = _flat_rows(data, indices, pattern, in_front)
+def index_assign(
+    data: Value, value: Value, *indices: Value, form: tuple = (), pattern: tuple | None = None, in_front: bool = False
+) -> Value:
+    """Return `data` as it is after `data[key] = value`. The key is given as a form, or as a pattern."""
+    merged, pattern, in_front = _resolve_form(data, form) if pattern is None else (data, pattern, in_front)
+    matrix, rows, shape = _flat_rows(merged, indices, pattern, in_front)
     updates = _fitted(value, shape, data.dtype).reshape(rows.size, matrix.shape[1])
     return p.scatter_set(matrix, updates, rows, axis=0, failure=_out_of_range(data)).reshape(*data.shape)
 

@@ -8,11 +8,12 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import same_shape
-from gluonic._operators.helpers import in_floats, require
+from gluonic._operators.helpers import default_float, in_floats, require
 from gluonic._operators.registry import operator
 from gluonic._primitives import Value, f
 
 Formula = Callable[[Value], Value]
+NP_NAMES: list[str] = []  # each has an operator with the prefix `_npi_`
 
 
 def _in_nd(formula: Formula, needs_floats: bool) -> Formula:
@@ -30,7 +31,7 @@ def _in_np(formula: Formula, needs_floats: bool) -> Formula:
     def body(x: Value) -> Value:
         if not needs_floats:
             return formula(x)
-        return formula(in_floats(x)[1][0]).astype(x.dtype if dtypes.is_float(x.dtype) else dtypes.float32)
+        return formula(in_floats(x)[1][0]).astype(x.dtype if dtypes.is_float(x.dtype) else default_float())
 
     return body
 
@@ -44,7 +45,8 @@ def _define(nd: str, np: str, formula: Formula, meaning: str, *, needs_floats: b
     if np and "." not in np:
         body = _in_np(formula, needs_floats)
         body.__doc__ = f"Return {meaning}, element by element."
-        operator(*(f"_npi_{name}" for name in np.split()), np=np)(body)
+        operator(*(f"_npi_{name}" for name in np.split()))(body)
+        NP_NAMES.extend(np.split())
 
 
 def _rounding(formula: Formula) -> Formula:
@@ -58,6 +60,15 @@ def _nearest_with_halves_down(x: Value) -> Value:
 
 def _on_floats(predicate: Formula) -> Formula:
     return lambda x: predicate(x if dtypes.is_float(x.dtype) else x.astype(dtypes.float32))
+
+
+def _has_sign_bit(x: Value) -> Value:
+    return f.less(f.copysign(1, x), 0)
+
+
+def _inverted(x: Value) -> Value:
+    require(not dtypes.is_float(x.dtype), f"only integers and bools have bits to invert, not {x.dtype}.")
+    return f.logical_not(x) if x.dtype == dtypes.bool_ else f.bitwise_xor(x, -1)
 
 
 def softsign(x: Value) -> Value:
@@ -79,6 +90,10 @@ _define("rint", "rint", _rounding(_nearest_with_halves_down), "the nearest integ
 _define("", "isnan", _on_floats(f.isnan), "whether the input is NaN", needs_floats=False)
 _define("", "isinf", _on_floats(f.isinf), "whether the input is infinite", needs_floats=False)
 _define("", "isfinite", _on_floats(f.isfinite), "whether the input is finite", needs_floats=False)
+_define("", "isposinf", _on_floats(lambda x: f.equal(x, math.inf)), "whether the input is +inf", needs_floats=False)
+_define("", "isneginf", _on_floats(lambda x: f.equal(x, -math.inf)), "whether the input is -inf", needs_floats=False)
+_define("", "signbit", _on_floats(_has_sign_bit), "whether the sign bit is set", needs_floats=False)
+_define("", "bitwise_not", _inverted, "the input with each bit inverted", needs_floats=False)
 _define("reciprocal", "reciprocal", f.reciprocal, "1 / x")
 _define("sqrt", "sqrt", f.sqrt, "the square root")
 _define("rsqrt", "", f.rsqrt, "1 / sqrt(x)")
@@ -138,7 +153,7 @@ def cast(data: Value, *, dtype: DType) -> Value:
     return data.astype(dtype)
 
 
-@operator("_copy", "identity", "_copyto", "_npi_copyto", "_np_copy", "_npi_copy", np="copy")
+@operator("_copy", "identity", "_copyto", "_npi_copyto", "_np_copy", "_npi_copy")
 def copy(data: Value) -> Value:
     """Return a copy."""
     return data
@@ -156,7 +171,7 @@ def stop_gradient(data: Value) -> Value:
     return p.stop_gradient(data)
 
 
-@operator("clip", "_npi_clip", np="clip")
+@operator("clip", "_npi_clip")
 def clip(data: Value, *, a_min: Scalar | None = None, a_max: Scalar | None = None) -> Value:
     """Limit the elements to [a_min, a_max]. The gradient passes at both bounds."""
     require(a_min or a_max, "give a_min, a_max or both.")

@@ -22,3 +22,13 @@ def running_sum(x: Value, *, axis: int) -> Type:
 
 
 running_sum.vjp(lambda grad, out, x, axis: (flip(running_sum(flip(grad, axis), axis=axis), axis),))
+
+
+@Primitive
+def true_places(mask: Value) -> list[Type]:
+    """The row-major places of a bool array's true elements, followed by arbitrary numbers; and their count."""
+    common_dtype(mask, among=(dtypes.bool_,))
+    return [((mask.size,), dtypes.int64), ((), dtypes.int64)]
+
+
+true_places.vjp(no_gradient)

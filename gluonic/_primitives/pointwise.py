@@ -39,6 +39,8 @@ def elementwise(*operands: Value, function: str) -> Type:
     dtype = common_dtype(*operands[function == "where" :])
     if not (record.integers or dtypes.is_float(dtype)):
         raise MXNetError(f"{function} is not defined for {dtype}: cast to a float dtype first.")
+    if not record.float_formula and dtypes.is_float(dtype):
+        raise MXNetError(f"{function} is not defined for {dtype}: cast to an integer dtype first.")
     return operands[0].shape, dtypes.bool_ if record.predicate else dtype
 
 

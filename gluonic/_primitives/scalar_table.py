@@ -18,7 +18,7 @@ Derivative: TypeAlias = Callable[..., Any] | None
 @dataclass(frozen=True)
 class ScalarFunction:
     name: str
-    float_formula: str
+    float_formula: str | None
     integer_formula: str | None
     derivatives: tuple[Derivative, ...]
     predicate: bool = False  # the result is bool
@@ -42,6 +42,11 @@ def _real(name: str, formula: str, derivative: Derivative, *, cost: float) -> Sc
     return ScalarFunction(name, formula, None, (derivative,), cost=cost)
 
 
+def _integral(name: str, formula: str, **traits: Any) -> ScalarFunction:
+    """A function of two integers."""
+    return ScalarFunction(name, None, formula, (None, None), **traits)
+
+
 def _predicate(name: str, arity: int, formula: str, *, integers: str = "") -> ScalarFunction:
     return _numeric(name, formula, *[None] * arity, integers=integers, predicate=True)
 
@@ -49,6 +54,11 @@ def _predicate(name: str, arity: int, formula: str, *, integers: str = "") -> Sc
 # Dividing the lowest integer by -1 traps, just as dividing by zero does.
 _QUOTIENT = "T q = y == 0 ? 0 : y < 0 && y == (T)-1 ? -x : x / y"
 _OVERSHOOTS = "(r != 0 && (r < 0) != (y < 0))"  # the truncated quotient, with remainder r, lies above the floor
+_SHIFT_FITS = "(uint64_t)y < 8 * sizeof(T)"  # C leaves longer shifts undefined
+_EUCLID = (
+    "uint64_t m = x < 0 ? -(int64_t)x : (int64_t)x, n = y < 0 ? -(int64_t)y : (int64_t)y, a = m;"
+    "for (uint64_t b = n, r; b; a = b, b = r) r = a % b"
+)
 
 _TABLE = (
     _numeric("add", "x + y", lambda g: g, lambda g: g),
@@ -75,6 +85,14 @@ _TABLE = (
         cost=10,
     ),
     _numeric(
+        "fmod",
+        "y == 0 ? 0 : fmod(x, y)",
+        lambda g: g,
+        lambda f, g, x, y, out: f.where(f.equal(y, 0), 0, -g * f.rint((x - out) / y)),
+        integers=f"{_QUOTIENT}; y == 0 ? 0 : x - q * y",
+        cost=10,
+    ),
+    _numeric(
         "power",
         "pow(x, y)",
         lambda f, g, x, y: g * y * f.power(x, f.where(f.logical_or(x, y), y - 1, y)),  # 0 ** 0 has slope 0, not NaN
@@ -97,6 +115,56 @@ _TABLE = (
         lambda f, g, x, y: f.where(f.less_equal(x, y), 0, g),
         integers="x <= y ? x : y",
     ),
+    _numeric(
+        "fmax",
+        "((x >= y) | (y != y)) ? x : y",
+        lambda f, g, x, out: f.where(f.equal(x, out), g, 0),
+        lambda f, g, x, out: f.where(f.equal(x, out), 0, g),
+        integers="x >= y ? x : y",
+    ),
+    _numeric(
+        "fmin",
+        "((x <= y) | (y != y)) ? x : y",
+        lambda f, g, x, out: f.where(f.equal(x, out), g, 0),
+        lambda f, g, x, out: f.where(f.equal(x, out), 0, g),
+        integers="x <= y ? x : y",
+    ),
+    ScalarFunction("copysign", "copysign(x, y)", None, (lambda f, g, x, out: g * f.sign(x) * f.sign(out), None)),
+    ScalarFunction(
+        "arctan2",
+        "atan2(x, y)",
+        None,
+        (
+            lambda f, g, x, y: g * (y / f.hypot(x, y)) / f.hypot(x, y),
+            lambda f, g, x, y: -g * (x / f.hypot(x, y)) / f.hypot(x, y),
+        ),
+        cost=12,
+    ),
+    ScalarFunction(
+        "logaddexp",
+        "T gap = x == y ? 0 : fabs(x - y); (x > y ? x : y) + log1p(exp(-gap))",
+        None,
+        (  # equal infinities have no difference
+            lambda f, g, x, y: g * f.sigmoid(f.where(f.logical_and(f.isinf(x), f.equal(x, y)), 0, x - y)),
+            lambda f, g, x, y: g * f.sigmoid(f.where(f.logical_and(f.isinf(x), f.equal(x, y)), 0, y - x)),
+        ),
+        cost=1.5,
+    ),
+    ScalarFunction(
+        "ldexp",  # x 2^y, for any real y
+        "T limited = y > 4096 ? 4096 : y < -4096 ? -4096 : y, whole = limited == limited ? trunc(limited) : 0;"
+        "ldexp(x, (int)whole) * exp((limited - whole) * (T)M_LN2)",
+        None,
+        (lambda f, g, y: f.ldexp(g, y), lambda g, out: g * out * math.log(2)),
+        cost=1,
+    ),
+    _integral("bitwise_and", "x & y"),
+    _integral("bitwise_or", "x | y"),
+    _integral("bitwise_xor", "x ^ y"),
+    _integral("left_shift", f"{_SHIFT_FITS} ? (uint64_t)x << y : 0"),
+    _integral("right_shift", f"{_SHIFT_FITS} ? x >> y : -(x < 0)"),
+    _integral("gcd", f"{_EUCLID}; a", cost=30),
+    _integral("lcm", f"{_EUCLID}; a ? m / a * n : 0", cost=30),
     _predicate("equal", 2, "x == y"),
     _predicate("not_equal", 2, "x != y"),
     _predicate("less", 2, "x < y"),

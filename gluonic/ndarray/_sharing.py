@@ -42,18 +42,27 @@ class _Capsule:
         return DLPACK_CPU
 
 
+def numpy_view(array: Any) -> np.ndarray:
+    """Return a NumPy array on the array's own memory, once no queued work uses it."""
+    return np.asarray(_Memory(array))
+
+
 def to_dlpack(data: Any, **request: Any) -> Any:
     """Return a DLPack capsule on the array's own memory, once no queued work uses it."""
     if dtypes.is_bfloat16(data._dtype):
         raise MXNetError("A bfloat16 array cannot be shared through DLPack: cast it to float32 first.")
-    return np.asarray(_Memory(data)).__dlpack__(**{name: value for name, value in request.items() if value is not None})
+    return numpy_view(data).__dlpack__(**{name: value for name, value in request.items() if value is not None})
 
 
 def from_dlpack(kind: type, dlpack: Any) -> Any:
+    return on_memory_of(kind, dlpack_to_numpy(dlpack))
+
+
+def dlpack_to_numpy(dlpack: Any) -> np.ndarray:
     capsule = dlpack.__dlpack__() if hasattr(dlpack, "__dlpack__") else dlpack
     if type(capsule).__name__ != "PyCapsule":
         raise TypeError(f"from_dlpack takes a DLPack capsule or an array that has one, not {type(dlpack).__name__}.")
-    return on_memory_of(kind, np.from_dlpack(_Capsule(capsule)))
+    return np.from_dlpack(_Capsule(capsule))
 
 
 def on_memory_of(kind: type, source: np.ndarray) -> Any:

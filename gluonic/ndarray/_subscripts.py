@@ -1,16 +1,19 @@
 """`x[key]` and `x[key] = value`: a view where MXNet gives one, else an operator."""
 
+import math
+import operator
 from typing import Any
 
 import numpy as np
 
 from gluonic._base import dtypes
+from gluonic._base.context import Context
 from gluonic._base.errors import MXNetIndexError
 from gluonic._ext import modes
 from gluonic._ext.array import Array, from_host
 from gluonic._ext.dispatch import recorded_write
 from gluonic._ext.executable import view
-from gluonic._operators import subscripts
+from gluonic._operators import masks, subscripts
 from gluonic._operators.binary import is_number
 from gluonic._operators.subscripts import Window
 
@@ -22,60 +25,68 @@ def as_view(result: Any) -> Any:
     return result
 
 
-def _index_items(item: Any, array: Any, axis: int) -> list[Any]:
-    """Return what one item of a key stands for: a mask stands for an array of indices for each of its axes."""
-    if isinstance(item, bool | np.bool_):
+def _is_basic(item: Any) -> bool:
+    return item is None or item is Ellipsis or type(item) in (slice, int) or isinstance(item, np.integer)
+
+
+def _split(key: tuple[Any, ...], array: Any) -> tuple[tuple[Any, ...], list[Any]]:
+    """Return the key's form, and its arrays: ours, or NumPy's."""
+    form: list[Any] = []
+    indices = []
+    for item in key:
+        if type(item) is slice:
+            item.indices(0)  # refuses a step of 0, and bounds that are no integers
+            form.append(tuple(None if n is None else operator.index(n) for n in (item.start, item.stop, item.step)))
+        elif _is_basic(item) or (isinstance(item, int) and not isinstance(item, bool)):
+            form.append(None if item is None else "..." if item is Ellipsis else int(item))
+        else:
+            form.append("array")
+            indices.append(item if hasattr(item, "_family") else _host_indices(item, array))
+    return tuple(form), indices
+
+
+def _host_indices(item: Any, array: Any) -> np.ndarray:
+    if isinstance(item, bool | np.bool_) and not array._family.is_np:
         raise MXNetIndexError("A single True or False is not an index: use an integer, or None to add an axis.")
-    if item is None or item is Ellipsis or isinstance(item, slice | int | np.integer):
-        return [item]
-    if not hasattr(item, "_family") or (isinstance(item, Array) and item._dtype == dtypes.bool_):
-        item = np.asarray(item)
-        if item.dtype.kind not in "biuf" or (item.dtype.kind == "f" and not item.ndim):
-            raise MXNetIndexError(f"Cannot index with {item!r}: use integers, slices, or arrays of integers or bools.")
-        if item.dtype.kind == "b":
-            if axis >= 0 and item.shape != array.shape[axis : axis + item.ndim]:
-                raise MXNetIndexError(f"A mask of shape {item.shape} does not fit axis {axis} of {array.shape}.")
-            return list(np.nonzero(item))
-    return [item]
+    indices = np.asarray(item)
+    if indices.dtype.kind not in "biuf" or (indices.dtype.kind == "f" and not indices.ndim):
+        raise MXNetIndexError(f"Cannot index with {item!r}: use integers, slices, or arrays of integers or bools.")
+    return indices
 
 
-def _resolve(array: Any, key: Any) -> tuple[tuple[Any, ...], list[Any], bool]:
-    """Return the key's pattern, its indices as arrays of ours, and where their axes go."""
-    given = key if type(key) is tuple else (key,)
-    items: list[Any] = []
-    for place, item in enumerate(given):
-        axis = sum(earlier is not None for earlier in items)
-        if any(earlier is Ellipsis for earlier in items):
-            axis = array.ndim - sum(_axes_taken(later) for later in given[place:])
-        items += _index_items(item, array, axis)
-    pattern, indices, in_front = subscripts.resolve_key(tuple(items), array.shape)
-    if not indices:
-        return pattern, indices, in_front
-    axes = [axis for axis, item in enumerate(item for item in pattern if item is not None) if item == "array"]
-    return pattern, [_on_device(*pair, array) for pair in zip(indices, axes, strict=True)], in_front
+def _has_type(operand: Any) -> bool:
+    """Whether the shape and dtype are known. In a graph they may depend on the data, or on inputs yet to be bound."""
+    if isinstance(operand, np.ndarray) or getattr(operand, "_has_data", False):
+        return True
+    trace = modes.current_trace()
+    return trace is not None and trace.inference.solve([trace.entry(operand)])[0] is not None
 
 
-def _axes_taken(item: Any) -> int:
-    is_mask = (
-        isinstance(item, Array | np.ndarray | list)
-        and np.dtype(getattr(item, "dtype", None) or np.asarray(item).dtype) == bool
+def _by_operator(array: Any, key: tuple[Any, ...], *value: Any, **options: Any) -> Any:
+    """Read, or given a value write, with an operator that takes any key."""
+    form, indices = _split(key, array)
+    is_static = getattr(array, "_has_data", False) and not modes.current_trace()
+    if is_static or (all(map(_has_type, (array, *indices))) and not any(map(masks.is_device_mask, indices))):
+        form, indices = masks.as_places(array.shape, form, indices)
+        name = "_gluonic_index_assign" if value else "_gluonic_index"
+    elif not indices:
+        name = "_gluonic_index_assign" if value else "_gluonic_index"
+    else:
+        name = "_gluonic_mask_assign" if value else "_gluonic_mask"
+    uploaded = (
+        _from_host(array, index, dtypes.bool_ if index.dtype == bool else dtypes.int64)
+        if isinstance(index, np.ndarray)
+        else index
+        for index in indices
     )
-    return 0 if item is None else np.ndim(item) if is_mask else 1
-
-
-def _on_device(index: Any, axis: int, array: Any) -> Any:
-    if not isinstance(index, np.ndarray):
-        return index
-    size = array.shape[axis]
-    if index.size and not -size <= index.min() <= index.max() < size:  # known now, so raised now
-        outlier = index.min() if index.min() < -size else index.max()
-        raise MXNetIndexError(f"Index {outlier} is out of range for axis {axis} of an array of shape {array.shape}.")
-    return _from_host(array, index, dtypes.int64)
+    return array._family[name](array, *value, *uploaded, form=form, **options)
 
 
 def _from_host(like: Any, data: np.ndarray, dtype: dtypes.DType) -> Any:
     with np.errstate(all="ignore"):
-        return from_host(type(like) if isinstance(like, Array) else like._array_class(), data, dtype, like.context)
+        if isinstance(like, Array):
+            return from_host(type(like), data, dtype, like.context)
+        return from_host(like._array_class(), data, dtype, like.context if modes.current_trace() else Context("cpu"))
 
 
 def _result_shape(array: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -88,16 +99,28 @@ def gives_view(key: Any, shape: tuple[int, ...]) -> bool:
     return not all(window.sizes) or window.is_contiguous(shape)
 
 
+def _in_graph(array: Any, key: tuple[Any, ...]) -> Any:
+    """Apply a basic key to a symbol, or to an array that is being traced."""
+    if _has_type(array):
+        shares_memory = gives_view(key, array.shape)
+        result = subscripts.select_portably(array._family, array, key, array.shape)
+        return as_view(result) if shares_memory else result
+    if Ellipsis in key:
+        return _by_operator(array, key)
+    return subscripts.select_portably(array._family, array, key, (0,) * (len(key) - key.count(None)))
+
+
 def get_item(array: Any, key: Any) -> Any:
     """Index as NumPy does. A contiguous basic index gives a view, and any other a copy."""
+    items = key if type(key) is tuple else (key,)
+    if not all(map(_is_basic, items)):
+        return _by_operator(array, items)
+    if modes.current_trace() or not hasattr(type(array), "_may_view"):
+        return _in_graph(array, items)
     shape = array.shape
-    pattern, indices, in_front = _resolve(array, key)
-    if indices:
-        return array._family["_gluonic_index"](array, *indices, pattern=pattern, in_front=in_front)
-    window = Window.of(pattern, shape)
-    if modes.current_trace():
-        result = subscripts.select_portably(array._family, array, key, shape)
-        return as_view(result) if isinstance(result, Array) and window.is_contiguous(shape) else result
+    if type(key) is int and shape and -shape[0] <= key < shape[0] and array._may_view():  # as loops over rows do
+        return view(array, _result_shape(array, shape[1:]), key % shape[0] * math.prod(shape[1:]))
+    window = Window.of(subscripts.resolve_key(key, shape)[0], shape)
     window = window._replace(result_shape=_result_shape(array, window.result_shape))
     if window.is_contiguous(shape) and array._may_view():
         return view(array, window.result_shape, window.start)
@@ -108,17 +131,20 @@ def set_item(array: Any, key: Any, value: Any) -> None:
     """Write in place, broadcasting the value and converting it to the array's dtype."""
     if array._is_tracked and modes.is_recording():
         raise recorded_write("assignment")
-    pattern, indices, in_front = _resolve(array, key)
-    by_pattern = indices or modes.current_trace()
-    if not hasattr(value, "_family") and (by_pattern or not is_number(value)):
+    if is_number(value) and hasattr(key, "_family") and _has_type(key) and masks.is_device_mask(key):
+        array._family["_npi_boolean_mask_assign_scalar"](array, key, value=value, out=array)  # waits for no count
+        return
+    items = key if type(key) is tuple else (key,)
+    by_operator = modes.current_trace() or not all(map(_is_basic, items))
+    if not hasattr(value, "_family") and (by_operator or not is_number(value)):
         data = np.asarray(value)
         if not dtypes.is_real(data.dtype):
             raise TypeError(f"Cannot assign a {type(value).__name__} of dtype {data.dtype} to an array of numbers.")
         value = _from_host(array, data, array._dtype)
-    if by_pattern:
-        array._family["_gluonic_index_assign"](array, value, *indices, pattern=pattern, in_front=in_front, out=array)
+    if by_operator:
+        _by_operator(array, items, value, out=array)
         return
-    window = Window.of(pattern, array.shape)
+    window = Window.of(subscripts.resolve_key(key, array.shape)[0], array.shape)
     is_recorded = isinstance(value, Array) and value._is_tracked and modes.is_recording()
     if window.is_contiguous(array.shape) and not is_recorded:
         target = array if window.result_shape == array.shape else view(array, window.result_shape, window.start)

@@ -116,8 +116,7 @@ class NDArray(NdMethods, Arithmetic):
         """Convert the other side of an arithmetic operator, if it is host data."""
         if not isinstance(other, np.ndarray | list | tuple):
             return NotImplemented
-        keeps_dtype = self._family.is_np and isinstance(other, np.ndarray)
-        return from_data(type(self), other, self.context, other.dtype if keeps_dtype else None)  # type: ignore[union-attr]
+        return from_data(type(self), other, self.context, None)
 
     def _may_view(self) -> bool:
         """Whether a view may stand for an operator's result: a graph or a tape would not see it."""

@@ -11,12 +11,24 @@ def add(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx:
     """Return add(lhs, rhs), element by element, with broadcasting."""
 def add_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return add(data, scalar), element by element."""
+def advanced_indexing(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `data[indices]`, for one array of indices or one mask."""
+def advanced_indexing_multiple(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `data[indices[0], indices[1], ...]`."""
+def all(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return whether no element over `axis` is zero, by default over all axes."""
 def all_finite(data: Any = ..., init_output: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return float32 [1] if the array holds no NaN and no infinity, else [0]."""
+def amax(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the maximum over `axis`, by default over all axes."""
+def amin(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the minimum over `axis`, by default over all axes."""
 def amp_cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convert to another dtype. Unlike `cast`, it marks a conversion that mixed precision put in."""
 def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convert the float arrays to the widest of their dtypes, or with `cast_narrow` to the narrowest."""
+def any(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return whether some element over `axis` is not zero, by default over all axes."""
 def arange(start: Any = ..., stop: Any = ..., step: Any = ..., repeat: Any = ..., infer_range: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return evenly spaced values in [start, stop), each `repeat` times. For integers, start and step truncate."""
 def arccos(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -29,6 +41,10 @@ def arcsinh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) ->
     """Return the inverse hyperbolic sine, element by element."""
 def arctan(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse tangent, element by element."""
+def arctan2(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return arctan2(lhs, rhs), element by element, with broadcasting."""
+def arctan2_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return arctan2(data, scalar), element by element."""
 def arctanh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse hyperbolic tangent, element by element."""
 def argmax(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -37,10 +53,40 @@ def argmin(data: Any = ..., axis: Any = ..., keepdims: Any = ..., *, out: Any = 
     """Return the index of the first minimum along `axis`, or of all elements, as int64."""
 def argsort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the indices that put the elements in order along `axis`."""
+def around(x: Any = ..., decimals: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Round to a number of decimals, which may be negative. Halves go to the even neighbour."""
 def array_split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
+def average(a: Any = ..., weights: Any = ..., axis: Any = ..., returned: Any = ..., weighted: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the weighted mean over `axis`, and if `returned` the sum of the weights."""
+def bitwise_and(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return bitwise_and(lhs, rhs), element by element, with broadcasting."""
+def bitwise_and_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return bitwise_and(data, scalar), element by element."""
+def bitwise_left_shift(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return left_shift(lhs, rhs), element by element, with broadcasting."""
+def bitwise_left_shift_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return left_shift(data, scalar), element by element."""
+def bitwise_not(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the input with each bit inverted, element by element."""
+def bitwise_or(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return bitwise_or(lhs, rhs), element by element, with broadcasting."""
+def bitwise_or_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return bitwise_or(data, scalar), element by element."""
+def bitwise_right_shift(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return right_shift(lhs, rhs), element by element, with broadcasting."""
+def bitwise_right_shift_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return right_shift(data, scalar), element by element."""
+def bitwise_xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return bitwise_xor(lhs, rhs), element by element, with broadcasting."""
+def bitwise_xor_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return bitwise_xor(data, scalar), element by element."""
 def boolean_mask(data: Any = ..., index: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Keep the slices along `axis` whose element of the vector `index` is not zero."""
+def boolean_mask_assign_scalar(data: Any = ..., mask: Any = ..., value: Any = ..., start_axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `data` with a number wherever the mask, which covers the axes from `start_axis`, is not zero."""
+def boolean_mask_assign_tensor(data: Any = ..., mask: Any = ..., value: Any = ..., start_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return `data` with `value` broadcast to what the mask, which covers the axes from `start_axis`, selects."""
 def broadcast_to(array: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Stretch axes of size 1 to `shape`."""
 def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -55,12 +101,18 @@ def concatenate(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ...,
     """Join arrays along the axis `dim`, or for None, all their elements."""
 def copy(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy."""
+def copysign(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return copysign(lhs, rhs), element by element, with broadcasting."""
+def copysign_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return copysign(data, scalar), element by element."""
 def copyto(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy."""
 def cos(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the cosine, element by element."""
 def cosh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the hyperbolic cosine, element by element."""
+def cumprod(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the running products along `axis`, by default those of the flattened array. Integers give 64 bits."""
 def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the running sums along `axis`, by default those of the flattened array."""
 def degrees(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -87,10 +139,26 @@ def floor_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = 
     """Return floor_divide(lhs, rhs), element by element, with broadcasting."""
 def floor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return floor_divide(data, scalar), element by element."""
+def fmax(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return fmax(lhs, rhs), element by element, with broadcasting."""
+def fmax_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return fmax(data, scalar), element by element."""
+def fmin(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return fmin(lhs, rhs), element by element, with broadcasting."""
+def fmin_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return fmin(data, scalar), element by element."""
+def fmod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return fmod(lhs, rhs), element by element, with broadcasting."""
+def fmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return fmod(data, scalar), element by element."""
 def full(shape: Any = ..., dtype: Any = ..., value: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of one value."""
 def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
+def gcd(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return gcd(lhs, rhs), element by element, with broadcasting."""
+def gcd_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return gcd(data, scalar), element by element."""
 def greater(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(lhs, rhs), element by element, with broadcasting."""
 def greater_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -107,12 +175,26 @@ def hypot_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: 
     """Return hypot(data, scalar), element by element."""
 def inv(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse of each matrix."""
+def isclose(a: Any = ..., b: Any = ..., rtol: Any = ..., atol: Any = ..., equal_nan: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return whether |a - b| is at most atol + rtol |b|. An infinity is close only to itself."""
 def isfinite(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is finite, element by element."""
 def isinf(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is infinite, element by element."""
 def isnan(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is NaN, element by element."""
+def isneginf(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return whether the input is -inf, element by element."""
+def isposinf(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return whether the input is +inf, element by element."""
+def lcm(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return lcm(lhs, rhs), element by element, with broadcasting."""
+def lcm_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return lcm(data, scalar), element by element."""
+def ldexp(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return ldexp(lhs, rhs), element by element, with broadcasting."""
+def ldexp_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return ldexp(data, scalar), element by element."""
 def less(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(lhs, rhs), element by element, with broadcasting."""
 def less_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -131,6 +213,10 @@ def log1p(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> A
     """Return log(1 + x), accurate near 0, element by element."""
 def log2(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the logarithm to base 2, element by element."""
+def logaddexp(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return logaddexp(lhs, rhs), element by element, with broadcasting."""
+def logaddexp_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return logaddexp(data, scalar), element by element."""
 def logical_and(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_and(lhs, rhs), element by element, with broadcasting."""
 def logical_and_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -154,7 +240,7 @@ def maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., 
 def maximum_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return maximum(data, scalar), element by element."""
 def mean(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Return the mean over `axis`, by default over all axes."""
+    """Return the mean over `axis`, by default over all axes. That of integers is float32, unless `dtype` is given."""
 def min(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the minimum over `axis`, by default over all axes."""
 def minimum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -171,6 +257,8 @@ def multiply(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ...,
     """Return multiply(lhs, rhs), element by element, with broadcasting."""
 def multiply_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(data, scalar), element by element."""
+def nan_to_num(data: Any = ..., copy: Any = ..., nan: Any = ..., posinf: Any = ..., neginf: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Replace NaN and the infinities, by default with 0 and the extreme finite numbers. `copy` is a hint."""
 def negative(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the negation, element by element."""
 def normal(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -181,16 +269,28 @@ def not_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, o
     """Return not_equal(data, scalar), element by element."""
 def ones(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of ones."""
+def percentile(a: Any = ..., q: Any = ..., axis: Any = ..., interpolation: Any = ..., keepdims: Any = ..., q_scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the percentiles `q`, from 0 to 100, over `axis`. Their axis comes first."""
 def power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(lhs, rhs), element by element, with broadcasting."""
 def power_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(data, scalar), element by element."""
 def prod(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the product over `axis`, by default over all axes."""
+def quantile(a: Any = ..., q: Any = ..., axis: Any = ..., interpolation: Any = ..., keepdims: Any = ..., q_scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the quantiles `q`, from 0 to 1, over `axis`. Their axis comes first."""
 def radians(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an angle in degrees as radians, element by element."""
 def random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw integers from [low, high), int32 by default."""
+def rarctan2_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return arctan2(scalar, data), element by element."""
+def rbitwise_left_shift_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return left_shift(scalar, data), element by element."""
+def rbitwise_right_shift_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return right_shift(scalar, data), element by element."""
+def rcopysign_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return copysign(scalar, data), element by element."""
 def reciprocal(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return 1 / x, element by element."""
 def repeat(data: Any = ..., repeats: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -199,8 +299,12 @@ def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = 
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def rfloor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return floor_divide(scalar, data), element by element."""
+def rfmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return fmod(scalar, data), element by element."""
 def rint(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the nearest integer, halves down, element by element."""
+def rldexp_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return ldexp(scalar, data), element by element."""
 def rmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(scalar, data), element by element."""
 def rnn_param_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -217,6 +321,8 @@ def shuffle(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...)
     """Return the rows in random order."""
 def sign(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return -1, 0 or 1 by the sign, element by element."""
+def signbit(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return whether the sign bit is set, element by element."""
 def sin(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sine, element by element."""
 def sinh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -241,6 +347,8 @@ def squeeze(a: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., c
     """Remove the given axes, which must have size 1, or all such axes."""
 def stack(*data: Any, axis: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Join arrays of one shape along a new axis."""
+def std(a: Any = ..., axis: Any = ..., dtype: Any = ..., ddof: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the standard deviation over `axis`. The divisor is the count less `ddof`."""
 def subtract(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return subtract(lhs, rhs), element by element, with broadcasting."""
 def subtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -269,7 +377,15 @@ def uniform(low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., 
     """Draw from the uniform distribution on [low, high)."""
 def unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
+def var(a: Any = ..., axis: Any = ..., dtype: Any = ..., ddof: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the variance over `axis`. The divisor is the count less `ddof`."""
 def where(condition: Any = ..., x: Any = ..., y: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take `x` where `condition` is not zero, else `y`, with broadcasting."""
+def where_lscalar(condition: Any = ..., x: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Take the number where `condition` is not zero, else `x`, with broadcasting."""
+def where_rscalar(condition: Any = ..., y: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Take `y` where `condition` is not zero, else the number, with broadcasting."""
+def where_scalar2(condition: Any = ..., x: Any = ..., y: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Take the number `x` where `condition` is not zero, else `y`: as float32, unless both are bools."""
 def zeros(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of zeros."""

@@ -11,7 +11,7 @@ from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath, atomic_write
 from gluonic._ext import modes
-from gluonic._ext.array import Array, Spec
+from gluonic._ext.array import Array, Spec, placeholder
 from gluonic._ext.dispatch import array_class
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import json_format, nodes
@@ -21,8 +21,8 @@ from gluonic._graph.open_sources import declare_open_shapes
 from gluonic._graph.tracing import entries_of, entry_of, is_np
 from gluonic._operators import binary
 from gluonic._operators.attributes import as_text
-from gluonic._operators.binding import Described, Family
-from gluonic._operators.methods import ND_METHODS, NP_METHODS, NdMethods, NpMethods
+from gluonic._operators.binding import NP, Described, Family
+from gluonic._operators.methods import ND_METHODS, NdMethods, NpMethods, is_host_data
 from gluonic._operators.registry import Operator
 from gluonic.base import NotImplementedForSymbol
 from gluonic.executor import Executor
@@ -82,13 +82,13 @@ class SymbolFamily(Family):
 
 
 SYM, NP_SYM = SymbolFamily.of(False), SymbolFamily.of(True)
+NP_SYM.convert = lambda operand: NP.convert(operand)
 
 
 def _arithmetic(function: str, reflected: bool = False) -> Callable[[Symbol, Any], Any]:
     def method(self: Symbol, other: Any) -> Any:
-        if not (
-            binary.is_number(other) or isinstance(other, Symbol) or (isinstance(other, Array) and modes.current_trace())
-        ):
+        is_constant = isinstance(other, Array) or (self._is_np and is_host_data(other))
+        if not (binary.is_number(other) or isinstance(other, Symbol) or (is_constant and modes.current_trace())):
             return NotImplemented
         family = NP_SYM if is_np(other) else self._family
         return binary.combine(family, function, *((other, self) if reflected else (self, other)))
@@ -150,18 +150,27 @@ class Symbol(NdMethods, Inferring):
         return self.shape[0] if self._acts_as_array() else len(self._entries)
 
     def __iter__(self) -> Iterator[Symbol]:
-        return (self[index] for index in range(len(self)))
+        if self._acts_as_array():
+            return (self[index] for index in range(len(self)))
+        return (type(self)([entry]) for entry in self._entries)
 
     def __getitem__(self, key: Any) -> Any:
-        """Pick outputs by number, slice or name. Inside a block, index a symbol with one output as an array."""
+        """Pick outputs by number, slice or name. In a block or in `np`, a symbol with one output is an array."""
         if isinstance(key, str):
             matches = [index for index, name in enumerate(self.list_outputs()) if name == key]
             if len(matches) != 1:
                 raise ValueError(f"{len(matches)} outputs are named {key!r}. The outputs are {self.list_outputs()}.")
             key = matches[0]
-        elif self._acts_as_array():
+        elif self._acts_as_array() or (self._is_np and len(self._entries) == 1):
             return _subscripts.get_item(self, key)
         return type(self)(self._entries[key] if isinstance(key, slice) else [self._entries[key]])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not self._acts_as_array():
+            raise TypeError("Only inside a hybridized block can a symbol be assigned to.")
+        array = placeholder(self._array_class(), self._entries[0])
+        array[key] = value
+        self._entries = [array._entry]
 
     def _spec(self) -> Spec:
         if not self._acts_as_array():
@@ -370,7 +379,6 @@ class _Symbol(NpMethods, Symbol):  # type: ignore[misc]
 
 
 SYM.add_methods(Symbol, "nd", (name for name in ND_METHODS if name not in vars(Symbol)))
-NP_SYM.add_methods(_Symbol, "np", NP_METHODS)
 
 
 def _from_json(kind: type[Symbol], text: str) -> Symbol:

@@ -69,12 +69,21 @@ INTEGER_REFERENCES = {  # on Python's integers
     "divide": truncated_quotient,
     "floor_divide": lambda x, y: x // y if y else 0,
     "mod": lambda x, y: x % y if y else 0,
+    "fmod": lambda x, y: x - truncated_quotient(x, y) * y if y else 0,
+    "left_shift": lambda x, y: x << y if 0 <= y < 64 else 0,
+    "right_shift": lambda x, y: x >> (y if 0 <= y < 64 else 64),
+    "gcd": math.gcd,
+    "lcm": math.lcm,
     "power": lambda x, y: pow(x, y, 2**64) if y >= 0 else x ** (y % 2) if abs(x) == 1 else 0,
     "reciprocal": lambda x: truncated_quotient(1, x),
     **dict.fromkeys(("floor", "ceil", "trunc", "round", "rint"), lambda x: x),
 }
 REFERENCES = {
     "mod": lambda x, y: np.where(y == 0, 0, np.mod(x, y)),
+    "fmod": lambda x, y: np.where(y == 0, 0, np.fmod(x, y)),
+    "fmax": lambda x, y: np.where(x == y, x, np.fmax(x, y)),
+    "fmin": lambda x, y: np.where(x == y, x, np.fmin(x, y)),
+    "ldexp": lambda x, y: np.ldexp(x, y.clip(-4096, 4096).astype(int)) * 2 ** np.modf(y.clip(-4096, 4096))[0],
     "maximum": lambda x, y: np.where(x == y, x, np.maximum(x, y)),
     "minimum": lambda x, y: np.where(x == y, x, np.minimum(x, y)),
     "rsqrt": lambda x: 1 / np.sqrt(x),
@@ -89,9 +98,10 @@ REFERENCES = {
     "round": lambda x: np.copysign(np.floor(np.abs(x.astype(float64)) + 0.5), x).astype(x.dtype),
 }
 ULPS = {"exp": 1.5, "expm1": 2.5, "log": 1.5, "log1p": 2, "log2": 2.5, "log10": 2.5, "sin": 2, "cos": 2, "tanh": 3}
-ULPS |= {"sigmoid": 3, "softplus": 3, "erf": 2, "power": 1, "erfinv": 1}
-ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "arctan", "cbrt", "hypot"), 2)  # these, and the next, are libm's
+ULPS |= {"sigmoid": 3, "softplus": 3, "erf": 2, "power": 1, "ldexp": 3, "erfinv": 1}
+ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "arctan", "arctan2", "cbrt", "hypot"), 2)  # libm's, as are the next
 ULPS |= dict.fromkeys(("sinh", "cosh", "arcsinh", "arccosh", "arctanh"), 3) | {"gamma": 9, "gammaln": 9}
+ULPS["logaddexp"] = 1 / 0.026 / 2  # half a unit of the terms -0.5 and 0.474, which cancel to -0.026
 
 
 def reference(name):
@@ -111,7 +121,9 @@ def assert_within_ulps(name, *inputs):
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if name != "polygamma"])
 def test_function_in_every_dtype(name):
     function = FUNCTIONS[name]
-    for dtype in dtypes.ALL if function.integers else filter(dtypes.is_float, dtypes.ALL):
+    for dtype in dtypes.ALL:
+        if not (function.float_formula if dtypes.is_float(dtype) else function.integers):
+            continue
         columns = [samples(bool_ if name == "where" else dtype)] + [samples(dtype)] * (function.arity - 1)
         inputs = [grid.ravel() for grid in np.meshgrid(*columns)]
         wide = [x.astype(dtypes.working(dtype)) for x in inputs]

@@ -6,7 +6,7 @@ from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
 from gluonic._ext.kernels import ordering
 from gluonic._primitives import Node
-from gluonic._primitives.ordering import order, running_sum
+from gluonic._primitives.ordering import order, running_sum, true_places
 
 
 @lowers(order)
@@ -19,3 +19,8 @@ def _order(schedule: Schedule, node: Node, x: View) -> list[View]:
 def _running_sum(schedule: Schedule, node: Node, x: View) -> list[View]:
     axis = node.attrs["axis"]
     return schedule.run(node, ordering.running_sum(x.dtype, *around(x.shape, axis, axis + 1)), [x])
+
+
+@lowers(true_places)
+def _true_places(schedule: Schedule, node: Node, mask: View) -> list[View]:
+    return schedule.run(node, ordering.true_places(mask.size), [mask])

@@ -201,3 +201,21 @@ def running_sum(dtype, int64_t outer, int64_t n, int64_t inner):
     p.bands = split_by(inner, COLUMNS, 16)
     p.slabs = split_work(outer if n else 0, 1.0 * n * min(inner, <int64_t>COLUMNS))
     return launch
+
+
+cdef int run_listing(const void* params, char** operands, Team* team) noexcept nogil:
+    cdef int64_t i, found = 0, n = (<const int64_t*>params)[0]
+    cdef const unsigned char* mask = <const unsigned char*>operands[0]
+    cdef int64_t* places = <int64_t*>operands[1]
+    for i in range(n):  # a branch on the mask would often be mispredicted
+        places[found] = i
+        found += mask[i] != 0
+    (<int64_t*>operands[2])[0] = found
+    return 0
+
+
+def true_places(int64_t n):
+    """Operands: n bools, room for n int64 places, and the int64 count of those that are filled."""
+    cdef Launch launch = new_launch(run_listing, sizeof(int64_t), 0.5 * n)
+    (<int64_t*>launch.params)[0] = n
+    return launch

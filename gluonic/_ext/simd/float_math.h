@@ -36,6 +36,11 @@ INLINE float pick(int condition, float yes, float no) {
 
 INLINE float power_of_two(int32_t n) { return float_from_bits((uint32_t)(n + 127) << 23); }
 
+INLINE float ldexp_float32(float x, int32_t n) {
+    union { uint64_t bits; double value; } scale = {(uint64_t)((n > 300 ? 300 : n < -300 ? -300 : n) + 1023) << 52};
+    return x * scale.value;
+}
+
 /* Return the q, between -0.3 and 0.42, and the n for which exp(x) = (1 + q) 2^n. */
 INLINE float split_exp(float x, int32_t *n) {
     const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the low bits */

@@ -52,7 +52,9 @@ def in_float32(formula: str) -> str:
 
 
 def formulas(function: Any) -> dict[str, str]:
-    found = {"float32": in_float32(function.float_formula), "float64": function.float_formula}
+    found = {}
+    if function.float_formula:
+        found = {"float32": in_float32(function.float_formula), "float64": function.float_formula}
     if function.integers:
         found["int64"] = found["uint64"] = function.integer_formula
     # Indices, pixels and masks are common, and widening them would cost more than a cheap function does.
