@@ -49,7 +49,7 @@ class Executor:
         for context in (group2ctx or {}).values():
             require_usable(context)
         self._symbol: Any = sym
-        self._ctx = require_usable(one_device(ctx, device))
+        self._ctx = self._device = require_usable(one_device(ctx, device))
         self._arguments, self._states = sym._arguments_and_states()
         self.arg_arrays = _in_order(self._arguments, args, "args")
         self.aux_arrays = _in_order(self._states, aux_states or [], "aux_states")

@@ -105,6 +105,8 @@ def _run_within(scope: Callable[[], contextlib.AbstractContextManager[None]], ta
     """Wrap a function, or each method and property that a class defines, in a scope."""
     if inspect.isclass(target):
         for name, member in list(vars(target).items()):
+            if isinstance(member, staticmethod) and [*inspect.signature(member).parameters][:1] == ["self"]:
+                member = member.__func__  # MXNet's decorators made it a method, and its author has adapted to that
             if isinstance(member, staticmethod | classmethod):
                 setattr(target, name, type(member)(_run_within(scope, member.__func__)))
             elif isinstance(member, property) and member.fget:

@@ -15,7 +15,6 @@ from gluonic._operators.registry import Undecided
 from gluonic._primitives import Shape, Value, with_size
 
 _SMALL, _LARGE = 120, 240  # stand-ins for an unknown size, which most splits and strides divide
-_TINY = 2  # one that a slice's end may exceed
 
 
 def _probe(node: Node, values: Sequence[Value]) -> list[Value] | None:
@@ -84,8 +83,8 @@ def _probe_sizes(inference: Inference, node: Node) -> bool:
     base, varied = (with_large(set()), with_large(axes)) if axes else (None, None)
     if not base or not varied or list(map(len, base)) != list(map(len, varied)):
         return False
-    tiny = with_large(set(), _TINY)
-    probes = [base, varied, tiny] if tiny and list(map(len, tiny)) == list(map(len, base)) else [base, varied]
+    empty = with_large(set(), 0)  # shows up a size that only looks fixed, such as a slice's end
+    probes = [base, varied, empty] if empty and list(map(len, empty)) == list(map(len, base)) else [base, varied]
     news = [
         inference.learn(
             entry, tuple(sizes[0] if len(set(sizes)) == 1 else UNKNOWN for sizes in zip(*shapes, strict=True))

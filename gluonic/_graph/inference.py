@@ -39,6 +39,9 @@ def merged(known: Shape | None, shape: Shape, name: str, reason: str) -> Shape:
     return tuple(map(max, known, shape))
 
 
+EMPTY_NOTE = "__is_empty__"  # marks a declared size of 0 as real, where 1.x means an unknown one
+
+
 def as_partial(shape: Sequence[int] | None, zero_is_unknown: bool = True) -> Shape | None:
     if shape is None or (zero_is_unknown and not shape):
         return None
@@ -50,7 +53,8 @@ def declared_type(variable: Node) -> tuple[Shape | None, DType | None]:
     try:
         shape = ast.literal_eval(variable.notes.get("__shape__", "None").replace("L", ""))
         code = int(variable.notes.get("__dtype__", -1))
-        return as_partial((shape,) if isinstance(shape, int) else shape), dtypes.from_code(code) if code >= 0 else None
+        partial = as_partial((shape,) if isinstance(shape, int) else shape, EMPTY_NOTE not in variable.notes)
+        return partial, dtypes.from_code(code) if code >= 0 else None
     except (ValueError, SyntaxError, TypeError, IndexError):
         raise MXNetError(f"{variable.label} has an invalid __shape__ or __dtype__: {variable.notes}.") from None
 

@@ -162,16 +162,21 @@ def _placed(side: int, length: Value, within: Floats) -> tuple[Value, Value]:
     return f.floor(_draw(within[0], within[1]).astype(dtypes.float64) * (side - length)), length
 
 
+def _fitted(rows: int, columns: int, height: int, width: int) -> tuple[int, int]:
+    """Return a rectangle's height and width, shrunk in proportion if it is larger than the image."""
+    shrink = min(1, rows / height, columns / width)
+    return max(1, int(height * shrink)), max(1, int(width * shrink))
+
+
 @_image_operator("random_crop")
 def random_crop(
     data: Value, *, xrange: Floats = (0, 1), yrange: Floats = (0, 1), width: Count, height: Count, interp: int = 1
 ) -> Value:
     """Cut out a rectangle at a random place. From an image that is too small, cut a similar one and enlarge it."""
     rows, columns = data.shape[_height_axis(data) : -1]
-    shrink = min(1, rows / height, columns / width)
-    sides = zip((rows, columns), (height, width), (yrange, xrange), strict=True)
-    box = [_placed(side, _number(max(1, int(wanted * shrink))), within) for side, wanted, within in sides]
-    return _resized(data, box, height, width, interp if shrink < 1 else 0)
+    lengths = _fitted(rows, columns, height, width)
+    box = [*map(_placed, (rows, columns), map(_number, lengths), (yrange, xrange))]
+    return _resized(data, box, height, width, 0 if lengths == (height, width) else interp)
 
 
 @_image_operator("random_resized_crop")
@@ -189,21 +194,20 @@ def random_resized_crop(
 ) -> Value:
     """Cut out a random share `area` of the image, of a random width to height `ratio`, and resize it.
 
-    If none of `max_trial` draws fits, the whole image is used. The ranges limit its place, as in `random_crop`.
+    If none of `max_trial` draws fits, the centre is cut out. The ranges limit a draw's place, as in `random_crop`.
     """
     rows, columns = data.shape[_height_axis(data) : -1]
     require(len(area) == len(ratio) == 2 and min(*area, *ratio) > 0, f"area {area} and ratio {ratio} must be ranges.")
     size = _draw(area[0], area[1], (max_trial,)).astype(dtypes.float64) * (rows * columns)
     aspect = f.exp(_draw(math.log(ratio[0]), math.log(ratio[1]), (max_trial,))).astype(dtypes.float64)
     tall, wide = (f.maximum(f.round(f.sqrt(squared)), 1) for squared in (size / aspect, size * aspect))
-    tall, wide = (
-        p.concatenate(draws, _number(side).reshape(1), axis=0) for draws, side in ((tall, rows), (wide, columns))
-    )
-    first_fit = p.reduce("argmax", f.logical_and(f.less_equal(tall, rows), f.less_equal(wide, columns)), (0,))
-    box = [
-        _placed(side, p.gather(draws, first_fit, axis=0).reshape(), within)
-        for draws, side, within in ((tall, rows, yrange), (wide, columns, xrange))
-    ]
+    fits = f.logical_and(f.less_equal(tall, rows), f.less_equal(wide, columns))
+    first_fit, box = p.reduce("argmax", fits, (0,)), []
+    has_fit = p.gather(fits, first_fit, axis=0).reshape()
+    central = _fitted(rows, columns, height, width)
+    for draws, side, within, length in zip((tall, wide), (rows, columns), (yrange, xrange), central, strict=True):
+        start, drawn = _placed(side, p.gather(draws, first_fit, axis=0).reshape(), within)
+        box.append((f.where(has_fit, start, (side - length) // 2), f.where(has_fit, drawn, length)))
     return _resized(data, box, height, width, interp)
 
 

@@ -7,6 +7,7 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetValueError
 from gluonic._compiler.function import Result
+from gluonic._ext.modes import api_level
 from gluonic._operators.attributes import Count, Scalar
 from gluonic._operators.helpers import as_nd_result, distinct_axes, one_axis, require
 from gluonic._operators.registry import OPERATORS, PUBLIC, find, operator
@@ -75,7 +76,8 @@ def adagrad_update(
     step = Step(weight, grad, history)
     grad = step.gradient(rescale_grad, clip_gradient)
     total = step.states[0] + f.square(grad)
-    return step.result(step.weight - step(lr) * grad / f.sqrt(total + step(epsilon)), total)
+    root = f.sqrt(total + step(epsilon)) if api_level() == 1 else f.sqrt(total) + step(epsilon)
+    return step.result(step.weight - step(lr) * grad / root, total)
 
 
 def reduced_axes(shape: Shape, axis: Shape | None, exclude: bool) -> Shape:

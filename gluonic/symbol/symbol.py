@@ -15,6 +15,7 @@ from gluonic._ext.array import Array, Spec, placeholder
 from gluonic._ext.dispatch import array_class
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import json_format, nodes
+from gluonic._graph.inference import EMPTY_NOTE
 from gluonic._graph.inferring import Inferring
 from gluonic._graph.nodes import Entry, Node
 from gluonic._graph.open_sources import declare_open_shapes
@@ -406,6 +407,7 @@ def var(
         raise ValueError(f"Variable {name!r} takes no {stray[0]}: an extra attribute is spelled __{stray[0]}__.")
     notes = {
         "__shape__": shape,
+        EMPTY_NOTE: True if modes.is_np_shape() and isinstance(shape, tuple | list) and 0 in shape else None,
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else dtypes.code_of(dtypes.as_dtype(dtype)),

@@ -9,7 +9,13 @@ from records_tensor import AXES, BAD_AXIS, in_nd
 WITH_NAN = [*AXES, Case((2, 3, 2), axis=1, exclude=True), Case(ints([2, np.nan], [np.nan, np.nan]), axis=1)]
 record("nansum", in_nd(np.nansum), WITH_NAN, BAD_AXIS)
 record("nanprod", in_nd(np.nanprod), WITH_NAN, BAD_AXIS, domain=(0.5, 1.5))
-record("_square_sum", in_nd(lambda x, *axes, **how: np.sum(x * x, *axes, **how)), AXES, BAD_AXIS, integers=True)
+record(
+    "_square_sum",
+    in_nd(lambda x, *axes, **how: np.sum(x * x, *axes, **how)),
+    [*AXES, Case((3, 4), axis=1)],
+    BAD_AXIS,
+    integers=True,
+)
 record(
     "moments",
     lambda x, axes=None, keepdims=False: [in_nd(moment)(x, axes, keepdims) for moment in (np.mean, np.var)],

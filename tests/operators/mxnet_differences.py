@@ -1,0 +1,48 @@
+"""Where the comparison with a real MXNet needs help, or must not hold. Our side of each is checked by its record."""
+
+STORAGE = {  # of the inputs, where MXNet has no dense kernel
+    "_sparse_retain": ["row_sparse"],
+    "_square_sum": ["row_sparse"],
+    "_contrib_getnnz": ["csr"],
+    "_contrib_edge_id": ["csr"],
+    "_sparse_adagrad_update": ["row_sparse"] * 3,
+    "_contrib_group_adagrad_update": ["row_sparse"] * 3,
+}
+NOT_COMPARABLE = {
+    **dict.fromkeys(["_contrib_count_sketch", "_contrib_fft", "_contrib_ifft"], "MXNet runs it only on a GPU"),
+    **dict.fromkeys(["_multi_adam_update", "_random_binomial_like"], "MXNet has no such operator"),
+    "_contrib_BatchNormWithReLU": "MXNet runs it only through oneDNN",
+}
+FORWARD, BACKWARD, ALL = ("forward", "backward"), ("backward",), None  # a wrong value spoils the gradient too
+DIFFERENCES = [  # operators, stages, the numbers of the cases, and what MXNet does
+    ("repeat", FORWARD, [2], "no repeats give shape (0,)"),
+    ("_unravel_index", FORWARD, [1], "1.9.1 reads only one axis of the indices"),
+    ("_contrib_allclose", FORWARD, [4], "any number is close to infinity"),
+    ("_contrib_bipartite_matching", FORWARD, [1], "it makes topk + 1 matches"),
+    ("_image_flip_left_right _image_random_flip_left_right", FORWARD, ALL, "an odd size's middle is not written"),
+    ("_image_flip_top_bottom _image_random_flip_top_bottom", FORWARD, ALL, "an odd size's middle is not written"),
+    ("_image_random_saturation", FORWARD, ALL, "grey comes from the blue channel alone"),
+    ("_image_resize", FORWARD, [2], "the area filter has only two taps once either axis grows"),
+    ("_image_random_resized_crop", FORWARD, [1], "where no draw fits it takes a corner"),
+    ("_contrib_edge_id", FORWARD, ALL, "a vertex out of range reads stray memory"),
+    ("RNN", FORWARD, [7], "the output of a single step is not written"),
+    ("_np_prod", FORWARD, [6], "1.9.1's empty product is 0"),
+    ("_image_random_brightness _image_random_contrast _image_random_hue", BACKWARD, ALL, "the gradient is the head's"),
+    ("_contrib_box_iou _contrib_box_encode _contrib_box_decode", BACKWARD, ALL, "the gradient is zero"),
+    ("_contrib_hawkesll", BACKWARD, ALL, "some inputs' gradients are zero"),
+    ("_contrib_box_nms", BACKWARD, ALL, "the gradient ignores a change of format"),
+    ("SequenceLast", BACKWARD, [2], "without lengths the gradient is zero"),
+    ("gather_nd", BACKWARD, [1], "a negative index gets no gradient"),
+    ("LeakyReLU", BACKWARD, [2, 4], "the slopes of selu and rrelu below zero are off"),
+    ("SoftmaxOutput", BACKWARD, [1], "with out_grad, the output stands in for the head gradient"),
+    ("SoftmaxActivation", BACKWARD, [0], "over three axes, backward takes other rows than forward"),
+    ("CTCLoss", BACKWARD, [0], "an impossible label's gradient is not written"),
+    ("_npi_matmul", BACKWARD, [0], "1.9.1 misplaces the gradient of operands that both broadcast"),
+]
+
+
+def differs(name, number, stage):
+    return any(
+        name in names.split() and stage in stages and (cases is ALL or number in cases)
+        for names, stages, cases, _ in DIFFERENCES
+    )
