@@ -23,6 +23,7 @@ _MOVED = {
     "np": "numpy",
     "npx": "numpy_extension",
     "init": "initializer",
+    "kv": "kvstore",
     "rnd": "random",
     "viz": "visualization",
     "device": "context",
@@ -32,6 +33,8 @@ _MOVED = {
     "contrib.sym": "contrib.symbol",
     "optimizer.optimizer": "optimizer",
 }
+_OPTIMIZER_MODULES = "adabelief adadelta adamW adamax dcasgd ftml ftrl lamb lans lars nadam nag rmsprop sgld signum"
+_MOVED.update({f"optimizer.{name}": "optimizer" for name in _OPTIMIZER_MODULES.split()})
 
 
 def _native_name(name: str) -> str:

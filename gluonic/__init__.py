@@ -21,13 +21,15 @@ __version__ = "0.1.0"
 _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
-    "attribute contrib engine error executor log misc operator test_utils visualization"
+    "attribute contrib engine error executor log misc operator test_utils visualization "
+    "kvstore"
 )
 _SHORT_NAMES = {
     "rnd": "random",
     "viz": "visualization",
     "device": "context",
     "init": "initializer",
+    "kv": "kvstore",
     "nd": "ndarray",
     "np": "numpy",
     "npx": "numpy_extension",

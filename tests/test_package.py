@@ -21,7 +21,7 @@ LAYERS = [
     "_operators",
     "_graph _formats",
     "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator",
-    "optimizer lr_scheduler metric initializer registry contrib engine error log misc visualization "
+    "optimizer kvstore lr_scheduler metric initializer registry contrib engine error log misc visualization "
     "numpy_op_signature numpy_dispatch_protocol",
     "gluon",
     "demo test_utils __main__ __init__",

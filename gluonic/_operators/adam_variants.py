@@ -20,7 +20,7 @@ from gluonic._primitives import Value, f
 from gluonic._primitives.updates import clipped
 
 
-def _moments(step: Step, grad: Value, beta1: Value, beta2: Value) -> tuple[Value, Value]:
+def moments(step: Step, grad: Value, beta1: Value, beta2: Value) -> tuple[Value, Value]:
     mean, var = step.states
     return step.averaged(mean, grad, beta1), step.averaged(var, f.square(grad), beta2)
 
@@ -52,11 +52,11 @@ def _one_number(array: Value, name: str) -> Value:
     return array.reshape()
 
 
-def _scheduled_step(step: Step, lr: Value, wd: Value, eta: Value, *, kind: str, settings: Sequence[Value]) -> Result:
+def scheduled_step(step: Step, lr: Value, wd: Value, eta: Value, *, kind: str, settings: Sequence[Value]) -> Result:
     """A scale of zero or NaN, which is how a loss scaler reports an overflow, skips the step."""
     scale, clip_gradient, beta1, beta2, epsilon = settings
     if kind == "adamw":
-        mean, var = _moments(step, step.gradient(scale, clip_gradient), beta1, beta2)
+        mean, var = moments(step, step.gradient(scale, clip_gradient), beta1, beta2)
         decay = step(wd) * step.weight
     else:
         grad = clipped(step(scale) * step.grad + step(wd) * step.weight, step(clip_gradient))
@@ -86,7 +86,7 @@ def _define_scheduled(kind: str, meaning: str) -> None:
 
     def update(data: Sequence[Value], count: int, has_masters: bool, vectors: Sequence[Value], *rest: Value) -> Result:
         settings = _one_number(data[-1], "rescale_grad"), *rest
-        rule = functools.partial(_scheduled_step, kind=kind, settings=settings)
+        rule = functools.partial(scheduled_step, kind=kind, settings=settings)
         return _each_tensor(rule, data[:-1], count, has_masters, *vectors)
 
     def single(
@@ -186,7 +186,7 @@ def _lamb_direction(
     step: Step, grad: Value, beta1: Value, beta2: Value, epsilon: Value, t: Value | None, wd: Value
 ) -> tuple[Value, Value, Value, Value]:
     """Return Adam's direction with the decay, the root that divides it, and the new mean and variance."""
-    mean, var = _moments(step, grad, beta1, beta2)
+    mean, var = moments(step, grad, beta1, beta2)
     first, second = (mean / step.bias(beta1, t), var / step.bias(beta2, t)) if t else (mean, var)
     root = f.sqrt(second) + step(epsilon)
     return first / root + step(wd) * step.weight, root, mean, var
@@ -222,8 +222,8 @@ def lamb_update_phase1(
     """Update `mean` and `var`, and return the direction of step `t`: `mean / (sqrt(var) + epsilon) + wd * weight`."""
     step = Step(weight, grad, mean, var)
     grad = step.gradient(rescale_grad, clip_gradient)
-    direction, _, *moments = _lamb_direction(step, grad, beta1, beta2, epsilon, t if bias_correction else None, wd)
-    return step.result(direction, *moments)
+    direction, _, *averages = _lamb_direction(step, grad, beta1, beta2, epsilon, t if bias_correction else None, wd)
+    return step.result(direction, *averages)
 
 
 @operator("mp_lamb_update_phase1")
@@ -303,11 +303,11 @@ def _define_layerwise(kind: str, has_masters: bool) -> None:
                 length = _norm(scale * step.grad)
                 scale = scale / f.where(f.equal(length, 0), 1, length)
             grad, turn = step.gradient(scale, clip_gradient), t if bias_correction else None
-            direction, root, *moments = _lamb_direction(step, grad, beta1, beta2, epsilon, turn, wd)
+            direction, root, *averages = _lamb_direction(step, grad, beta1, beta2, epsilon, turn, wd)
             descent = trusted(direction)
             if kind == "lans":
                 descent = step.averaged(descent, trusted(grad / root + step(wd) * step.weight), beta1)
-            return step.result(step.weight - step(lr) * descent, *moments)
+            return step.result(step.weight - step(lr) * descent, *averages)
 
         return _each_tensor(rule, data, num_tensors, has_masters, learning_rates, wds, step_count)
 

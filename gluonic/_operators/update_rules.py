@@ -41,6 +41,10 @@ class Step:
     def averaged(self, old: Value, new: Value, beta: Value) -> Value:
         return self(beta) * old + self(1 - beta.astype(dtypes.float64)) * new
 
+    def root(self, squares: Value, epsilon: Value) -> Value:
+        """Return a divisor: `epsilon` goes under the root, or under API 2 beside it."""
+        return f.sqrt(squares + self(epsilon)) if api_level() == 1 else f.sqrt(squares) + self(epsilon)
+
     def bias(self, beta: Value, t: Value) -> Value:
         """Return the share of its limit that an average reaches in `t` steps."""
         return self(1 - f.power(beta.astype(dtypes.float64), t.astype(dtypes.float64)))
@@ -144,8 +148,7 @@ def rmsprop_update(
     step = Step(weight, grad, n)
     grad = step.gradient(rescale_grad, clip_gradient, wd)
     n = step.averaged(step.states[0], f.square(grad), _one_of(gamma1, rho, "gamma1 and rho", 0.95))
-    root = f.sqrt(n + step(epsilon)) if api_level() == 1 else f.sqrt(n) + step(epsilon)
-    return step.result(clipped(step.weight - step(lr) * grad / root, step(clip_weights)), n)
+    return step.result(clipped(step.weight - step(lr) * grad / step.root(n, epsilon), step(clip_weights)), n)
 
 
 @operator("rmspropalex_update")
@@ -246,8 +249,7 @@ def group_adagrad_update(
         history.expect_shape((weight.shape[0], 1), "history", "there is one for each row of the weight.")
     grad = step.gradient(rescale_grad, clip_gradient)
     total = step(history).as_matrix(1) + p.mean(f.square(grad), (1,))
-    root = f.sqrt(total + step(epsilon)) if api_level() == 1 else f.sqrt(total) + step(epsilon)
-    outputs = step.result(step.weight - step(lr) * grad / root).outputs
+    outputs = step.result(step.weight - step(lr) * grad / step.root(total, epsilon)).outputs
     return Result(outputs, {history: total.reshape(*history.shape).astype(history.dtype)})
 
 

@@ -9,7 +9,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
 from gluonic._formats import arrays as array_files
 from gluonic.gluon.parameter import Parameter, _as_contexts, _MismatchError
-from gluonic.initializer import _without_role
+from gluonic.initializer._base import _without_role
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.util import api_level, is_np_shape
 

@@ -6,6 +6,7 @@ import contextlib
 import operator
 import threading
 import warnings
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -51,6 +52,7 @@ class Parameter:
     """
 
     _has_owner = False  # whether a block or a ParameterDict has given it a unique name
+    _trainer_ref: weakref.ref[Any] | None = None
     _keeps_np = False  # whether its block last ran on `np` arrays while the `np` flags were off
 
     def __init__(
@@ -78,7 +80,6 @@ class Parameter:
         self._ctx_map: dict[int, int] = {}
         self._np_views: dict[int, NDArray] = {}
         self._var: Symbol | None = None
-        self._trainer: Any = None
         self._deferred_init: tuple[Any, ...] = ()  # (init, contexts, default_init, data), until the shape is known
         self._allow_deferred_init = allow_deferred_init
         self._differentiable = differentiable
@@ -97,7 +98,7 @@ class Parameter:
         return f"{label} (shape={self.shape}, dtype={self.dtype})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_np_views": {}, "_trainer": None}
+        return {**vars(self), "_np_views": {}, "_trainer_ref": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -255,6 +256,7 @@ class Parameter:
             else:
                 for array in self._data:
                     data.copyto(array)
+        self._tell_trainer()
 
     def zero_grad(self) -> None:
         """Set the gradient to zero on every device, as `grad_req='add'` needs between steps."""
@@ -283,6 +285,25 @@ class Parameter:
             raise self._not_ready()
 
     reset_device = reset_ctx
+
+    @property
+    def _trainer(self) -> Any:
+        """The latest trainer, or under API 2 a weak reference to it."""
+        return self._trainer_ref if self._trainer_ref is None or api_level() == 2 else self._trainer_ref()
+
+    @_trainer.setter
+    def _trainer(self, trainer: Any) -> None:
+        self._trainer_ref = trainer if isinstance(trainer, weakref.ref | None) else weakref.ref(trainer)
+
+    def _set_trainer(self, trainer: Any) -> None:
+        present = self._trainer_ref and self._trainer_ref()
+        if self._stype != "default" and trainer is not None and present not in (None, trainer):
+            raise MXNetError(f"Parameter '{self.name}' is {self._stype}, and has a Trainer already: use that one.")
+        self._trainer = trainer
+
+    def _tell_trainer(self) -> None:
+        if trainer := self._trainer_ref and self._trainer_ref():
+            trainer._values_replaced(self)
 
     def _check_and_get(self, arr_list: list[NDArray] | None, ctx: Any) -> Any:
         """Pick a device's array from `_data` or `_grad`; the class `list` in place of a device picks them all."""
@@ -373,6 +394,7 @@ class Parameter:
             self._ctx_list = list(ctx_list)
             self._ctx_map = {_memory_of(ctx): index for index, ctx in enumerate(ctx_list)}
             self._hold([values.copyto(ctx) for ctx in ctx_list])
+        self._tell_trainer()
 
     def _hold(self, arrays: list[NDArray]) -> None:
         """Make `arrays` the values, with fresh gradients."""

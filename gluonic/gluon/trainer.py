@@ -1,25 +1,36 @@
 """Applying an optimizer to a network's parameters."""
 
+import copy
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from gluonic import autograd
-from gluonic import ndarray as nd
 from gluonic._base.errors import MXNetError
+from gluonic._base.files import FilePath
 from gluonic.gluon.parameter import Parameter
+from gluonic.kvstore._choice import check_store, chosen_store, updates_by_default
+from gluonic.kvstore._compression import Compression
+from gluonic.kvstore.base import KVStoreBase, copy_to_all, is_built_in, summed
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.optimizer import Optimizer, Updater, create
+from gluonic.util import api_level
 
 __all__ = ["Trainer"]
 
 _Work: TypeAlias = tuple[list[int], list[NDArray], list[NDArray]]  # indices, gradients and weights
-_ONE_MACHINE = (None, False, "", "local", "device")
+
+
+class _InTheStoreError(MXNetError, AssertionError):
+    """Half a step was asked of a store that takes only whole ones."""
 
 
 class Trainer:
     """Updates parameters from their gradients, summed over the devices that hold them.
 
-    `kvstore` 'local', 'device' and None, with any `update_on_kvstore`, all give the same result.
+    With `update_on_kvstore`, the optimizer runs once and its result is copied to the other devices. Without, it runs
+    on each. `kvstore` 'local', 'device' and None give the same results, and work on the parameters' own arrays. Any
+    other store, or one given as an object, is reached through its `broadcast` and `pushpull`.
     """
 
     def __init__(
@@ -31,10 +42,11 @@ class Trainer:
         compression_params: Mapping[str, Any] | None = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
-        if kvstore not in _ONE_MACHINE:
-            raise MXNetError(f"Trainer: kvstore is {kvstore!r}, but gluonic has only 'local', 'device' and None.")
+        check_store(kvstore)
         if compression_params:
-            raise MXNetError("Trainer: gluonic does not compress gradients. Leave compression_params unset.")
+            Compression(compression_params)  # checks them
+            if not kvstore:
+                raise MXNetError("Trainer: it is the store that compresses gradients, so pass kvstore='device'.")
         self._params = _listed(params)
         if not isinstance(optimizer, Optimizer):
             optimizer = create(optimizer, **(optimizer_params or {}))
@@ -42,14 +54,26 @@ class Trainer:
             raise ValueError(
                 "Trainer got both an Optimizer and optimizer_params: pass them to its constructor instead."
             )
-        optimizer.param_dict = dict(enumerate(self._params))
         self._optimizer = optimizer
         self._scale = optimizer.rescale_grad
         self._updaters = [Updater(optimizer)]  # one for each device
+        self._compression_params = compression_params
+        self._kvstore_params = {"kvstore": kvstore, "update_on_kvstore": update_on_kvstore}
+        self._is_store_apart = bool(kvstore) and not is_built_in(kvstore)  # it has arrays of its own
+        self._kvstore: Any = None
+        self._update_on_kvstore: bool | None = None
+        self._kv_initialized = False
+        self._params_to_init: list[Parameter] = []  # those that a store apart has yet to be given
+        self._claim_parameters()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._optimizer.param_dict = dict(enumerate(self._params))  # a copied optimizer leaves its parameters behind
+        self._claim_parameters()  # a copied optimizer leaves its parameters behind, and they their trainer
+
+    def _claim_parameters(self) -> None:
+        self._optimizer.param_dict = dict(enumerate(self._params))
+        for parameter in self._params:
+            parameter._set_trainer(self)
 
     @property
     def optimizer(self) -> Optimizer:
@@ -69,40 +93,158 @@ class Trainer:
         UserWarning, unless `ignore_stale_grad` says to leave that parameter alone.
         """
         self._rescale_for(batch_size)
-        self._allreduce_grads()
-        self._update(ignore_stale_grad)
+        if not self._kv_initialized:
+            self._init_kvstore()
+        if self._is_store_apart and self._update_on_kvstore:
+            self._update_in_the_store(ignore_stale_grad)
+        else:
+            self._allreduce_grads()
+            self._update(ignore_stale_grad)
 
     def allreduce_grads(self) -> None:
         """Do the first half of `step`: replace each device's gradients with their sum over all devices."""
+        self._prepare_half("allreduce_grads")
         self._allreduce_grads()
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """Do the second half of `step`, after `allreduce_grads` and whatever is to be done to the gradients."""
+        self._prepare_half("update")
         self._rescale_for(batch_size)
         self._update(ignore_stale_grad)
+
+    def save_states(self, fname: FilePath) -> None:
+        """Write the optimizer and its states, in MXNet's format. The file is replaced atomically."""
+        if not self._kv_initialized:
+            self._init_kvstore()
+        if self._is_store_apart and self._update_on_kvstore:
+            self._kvstore.save_optimizer_states(fname, dump_optimizer=True)
+        else:
+            self._updaters[0]._save(fname, dump_optimizer=True)
+
+    def load_states(self, fname: FilePath) -> None:
+        """Read what `save_states` wrote, here or in MXNet. The saved optimizer takes the place of the present one."""
+        if not self._kv_initialized:
+            self._init_kvstore()
+        first = self._updaters[0]
+        if self._is_store_apart and self._update_on_kvstore:
+            self._kvstore.load_optimizer_states(fname)
+            first = getattr(self._kvstore, "_updater", first)
+        else:
+            first._load(fname, {i: p._shape if p._shape_is_known() else None for i, p in enumerate(self._params)})
+        self._optimizer, self._updaters = first.optimizer, [first]
+        self._optimizer._set_current_context(0)
+        self._claim_parameters()
+        if len(self._params) > 1 and (writer := getattr(self._optimizer, "_generation", api_level())) != api_level():
+            warnings.warn(
+                f"'{fname}' was written under API {writer}, whose names may sort the parameters in another order. "
+                f"Their shapes fit, but to be sure set GLUONIC_API={writer}.",
+                stacklevel=2,
+            )
 
     def _rescale_for(self, batch_size: float) -> None:
         if not batch_size:
             raise ValueError("Trainer: batch_size is 0, and the gradients are divided by it. Skip an empty batch.")
         self._optimizer.rescale_grad = self._scale / batch_size
 
+    def _prepare_half(self, method: str) -> None:
+        if not self._kv_initialized:
+            self._init_kvstore(is_whole_step=False)
+        if self._is_store_apart and self._update_on_kvstore:
+            raise _InTheStoreError(f"Trainer.{method}: the store takes whole steps. Pass update_on_kvstore=False.")
+
+    def _init_kvstore(self, is_whole_step: bool = True) -> None:
+        """Choose the store and the place of the update. It waits for the first step, when the devices are known."""
+        params, wanted = self._params, self._kvstore_params["update_on_kvstore"]
+        has_sparse_weight = any(parameter._stype != "default" for parameter in params)
+        if has_sparse_weight and wanted is False:
+            raise ValueError("Trainer: sparse parameters are updated in the store. Leave update_on_kvstore unset.")
+        is_spread = any(len(p.list_ctx()) > 1 for p in params if p._data is not None or p._deferred_init)
+        store = self._kvstore or chosen_store(self._kvstore_params["kvstore"], has_sparse_weight or is_spread)
+        if store is not None:
+            can_update = store.is_capable(KVStoreBase.OPTIMIZER)
+            if wanted and not can_update:
+                raise ValueError(f"Trainer: the store {store.type!r} has no optimizer. Pass update_on_kvstore=False.")
+            if wanted is None:
+                is_dense = all(parameter._grad_stype == "default" for parameter in params)
+                wanted = can_update and (
+                    has_sparse_weight or (is_dense and is_whole_step and updates_by_default(store))
+                )
+            if self._compression_params:
+                store.set_gradient_compression(self._compression_params)
+            if wanted and not self._is_store_apart:
+                store._set_updater(self._updaters[0])
+            elif wanted:
+                store.set_optimizer(self._optimizer)
+            self._update_on_kvstore = bool(wanted)
+        self._kvstore, self._kv_initialized = store, True
+        self._params_to_init = list(params) if self._is_store_apart else []
+
+    def _values_replaced(self, parameter: Parameter) -> None:
+        """Called when a parameter is set or loaded. The optimizer's states are kept."""
+        if self._update_on_kvstore and not self._is_store_apart:
+            self._kvstore, self._update_on_kvstore, self._kv_initialized = None, None, False
+        elif self._update_on_kvstore and parameter not in self._params_to_init:
+            if hasattr(self._kvstore, "_values"):
+                del self._kvstore._values[self._params.index(parameter)]
+            self._params_to_init.append(parameter)
+
+    def _init_params(self) -> None:
+        """Give a store apart the parameters that have values by now, and take its first worker's."""
+        waiting = set(self._params_to_init)
+        for index, parameter in enumerate(self._params):
+            if parameter in waiting and (copies := parameter._data) is not None:
+                self._kvstore.broadcast(index, copies[0], copies, priority=-index)
+        self._params_to_init = [parameter for parameter in self._params_to_init if parameter._data is None]
+
     def _allreduce_grads(self) -> None:
-        for parameter in self._params:
+        if self._params_to_init:
+            self._init_params()
+        for index, parameter in enumerate(self._params):
             grads = parameter._grad
-            if grads is not None and len(grads) > 1:
-                _sum_in_place(parameter._check_and_get(parameter._data, list), grads)
+            if grads is not None and (len(grads) > 1 or self._is_store_apart):
+                self._sum_in_place(index, parameter._check_and_get(parameter._data, list), grads)
+
+    def _sum_in_place(self, index: int, weights: list[NDArray], grads: list[NDArray]) -> None:
+        """Give every device the sum of the gradients, less those left over from an earlier step."""
+        if not (fresh := _fresh(weights, grads)):
+            return
+        if self._is_store_apart:
+            self._kvstore.pushpull(index, fresh, out=grads, priority=-index)
+        else:
+            copy_to_all(summed(fresh) if self._kvstore is None else self._kvstore._sum(index, fresh), grads)
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
         if autograd.is_recording():
             with autograd.pause():
                 return self._update(ignore_stale_grad)
         work = self._work_by_device(ignore_stale_grad)
-        for slot, (indices, grads, weights) in enumerate(work):
-            if slot == len(self._updaters):
-                self._updaters.append(Updater(self._optimizer))
-            if len(self._updaters) > 1:
+        if len(work) == len(self._updaters) == 1 or self._update_on_kvstore:
+            self._updaters[0](*work[0])
+            for indices, _, weights in work[1:]:
+                for index, weight in zip(indices, weights, strict=True):
+                    self._params[index]._data[0].copyto(weight)  # type: ignore[index]
+        else:
+            self._updaters += [self._twin_updater(slot) for slot in range(len(self._updaters), len(work))]
+            for slot, device_work in enumerate(work):
                 self._optimizer._set_current_context(slot)
-            self._updaters[slot](indices, grads, weights)
+                self._updaters[slot](*device_work)
+        for _, _, weights in work:
+            for weight in weights:
+                weight._fresh_grad = False
+
+    def _twin_updater(self, slot: int) -> Updater:
+        """Return an updater for a further device, which goes on from where the first one is."""
+        counts, twin = self._optimizer._all_index_update_counts, Updater(self._optimizer)
+        counts[slot], twin.states = dict(counts[0]), copy.deepcopy(self._updaters[0].states)
+        return twin
+
+    def _update_in_the_store(self, ignore_stale_grad: bool) -> None:
+        due = self._work_by_device(ignore_stale_grad)[0][0]
+        if self._params_to_init:
+            self._init_params()
+        for index in due:
+            weights, grads = self._params[index]._data or [], self._params[index]._grad or []
+            self._kvstore.pushpull(index, _fresh(weights, grads), out=weights, priority=-index)
             for weight in weights:
                 weight._fresh_grad = False
 
@@ -150,11 +292,5 @@ def _listed(params: Any) -> list[Parameter]:
     return list(dict.fromkeys(listed))
 
 
-def _sum_in_place(weights: list[NDArray], grads: list[NDArray]) -> None:
-    """Give every device the sum of the gradients, less those left over from an earlier step."""
-    fresh = [grad for weight, grad in zip(weights, grads, strict=True) if weight._fresh_grad]
-    if fresh:
-        with autograd.pause():
-            total = nd.add_n(*(grad.as_in_context(grads[0].context) for grad in fresh))
-            for grad in grads:
-                total.copyto(grad)
+def _fresh(weights: list[NDArray], grads: list[NDArray]) -> list[NDArray]:
+    return [grad for weight, grad in zip(weights, grads, strict=True) if weight._fresh_grad]

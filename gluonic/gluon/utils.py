@@ -18,6 +18,7 @@ from gluonic._base.context import Context
 from gluonic._base.downloads import check_sha1
 from gluonic._base.dtypes import as_dtype, float64
 from gluonic._base.files import FilePath
+from gluonic._formats.rnn import Packing
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.util import is_np_array, is_np_shape
 
@@ -30,6 +31,7 @@ __all__ = [
     "shape_is_known",
     "split_and_load",
     "split_data",
+    "split_rnn_params",
 ]
 
 _get_repo_url, _get_repo_file_url = downloads.repository_url, downloads.repository_file_url
@@ -95,7 +97,8 @@ def clip_global_norm(arrays: Sequence[NDArray], max_norm: float, check_isfinite:
     ctx = arrays[0].context
     wide = "float64" if any(as_dtype(array.dtype) == float64 for array in arrays) else "float32"
     with autograd.pause():
-        squares = [nd.sum(nd.square(array.astype(wide, copy=False))).reshape((1,)) for array in arrays]
+        stored = (array if array.stype == "default" else array.data for array in arrays)
+        squares = [nd.sum(nd.square(array.astype(wide, copy=False))).reshape((1,)) for array in stored]
         norm = nd.sqrt(nd.add_n(*(square.as_in_context(ctx) for square in squares)))
         scale = nd.clip(max_norm / (norm + 1e-8), 0, 1)
         for array in arrays:
@@ -113,6 +116,19 @@ def shape_is_known(shape: Sequence[int] | None) -> bool:
     if shape is None:
         return False
     return all(size >= 0 for size in shape) if is_np_shape() else len(shape) > 0 and all(size > 0 for size in shape)
+
+
+def split_rnn_params(
+    param: NDArray,
+    mode: str,
+    num_layers: int,
+    input_size: int,
+    hidden_size: int,
+    bidirectional: bool = False,
+    projection_size: int | None = None,
+) -> dict[str, NDArray]:
+    """Cut a recurrent layer's vector of parameters into `l0_i2h_weight` and the others."""
+    return Packing(mode, num_layers, hidden_size, bidirectional, projection_size).split(param, input_size)
 
 
 def download(

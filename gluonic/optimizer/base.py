@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
@@ -11,14 +10,11 @@ from gluonic import registry
 from gluonic._base.dtypes import as_dtype, is_half
 from gluonic.lr_scheduler import LRScheduler
 from gluonic.ndarray.ndarray import NDArray
-from gluonic.ndarray.sparse import CSRNDArray, RowSparseNDArray
-from gluonic.ndarray.sparse._updates import step_densely, step_lazily
-from gluonic.util import api_level
+from gluonic.util import api_level, is_np_array
 
 __all__ = ["Optimizer", "create", "register"]
 
 _Class = TypeVar("_Class", bound=type)
-_SPARSE_CLASSES = frozenset((CSRNDArray, RowSparseNDArray))
 
 
 class Optimizer:
@@ -29,6 +25,9 @@ class Optimizer:
     """
 
     opt_registry: ClassVar[dict[str, type]]
+    _is_fused: ClassVar[bool] = False  # whether nothing but gluonic's own code takes the step
+    _DEFAULT_RATE: ClassVar[float] = 0.01  # if neither an argument nor a scheduler gives one
+    _device = 0
 
     def __init__(
         self,
@@ -47,7 +46,7 @@ class Optimizer:
     ) -> None:
         self.lr_scheduler = lr_scheduler
         if learning_rate is None:
-            learning_rate = getattr(lr_scheduler, "base_lr", 0.01)
+            learning_rate = getattr(lr_scheduler, "base_lr", self._DEFAULT_RATE)
         elif lr_scheduler is not None:
             _impose_rate(lr_scheduler, learning_rate)
         self.lr = learning_rate
@@ -57,6 +56,7 @@ class Optimizer:
         self.multi_precision = multi_precision
         self.aggregate_num = aggregate_num or 0  # only a hint: the built-in optimizers take all weights at once
         self.use_fused_step = bool(use_fused_step)
+        self.allow_np_array = is_np_array()
         self.num_update = self.begin_num_update = begin_num_update
         self._index_update_count: dict[Any, int] = {}
         self._all_index_update_counts = {0: self._index_update_count}
@@ -68,6 +68,9 @@ class Optimizer:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "param_dict": {}}  # the parameters belong to the network, and are saved with it
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({**vars(Optimizer()), **state})  # either MXNet's files lack some attributes
 
     @staticmethod
     def register(klass: _Class) -> _Class:
@@ -89,6 +92,10 @@ class Optimizer:
             raise UserWarning("The lr_scheduler decides this optimizer's rate: change the scheduler, or use none.")
         self.lr = lr
 
+    def set_lr_scale(self, args_lrscale: Mapping[Any, float]) -> None:
+        """Raise, as 1.9.1 does."""
+        raise DeprecationWarning("set_lr_scale is gone: use set_lr_mult.")
+
     def set_lr_mult(self, args_lr_mult: Mapping[Any, float]) -> None:
         """Scale the rate of single weights, by name or index. A Parameter's own `lr_mult` comes first."""
         self.lr_mult = {**self._from_symbol("__lr_mult__"), **args_lr_mult}
@@ -108,7 +115,7 @@ class Optimizer:
         if not self._needs_master(weight):
             return self.create_state(index, weight)
         master = weight.astype("float32")
-        return master, self.create_state(index, master)
+        return self._master_first((master, self.create_state(index, master)))
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """Update one weight, or lists of them, in place."""
@@ -123,7 +130,7 @@ class Optimizer:
             return
         is_list = isinstance(index, list | tuple)
         originals = list(zip(weight, grad, state, strict=True)) if is_list else [(weight, grad, state)]
-        wide = [(s[0], g.astype("float32"), s[1]) if self._needs_master(w) else (w, g, s) for w, g, s in originals]
+        wide = [self._widened(*each) for each in originals]
         self.update(index, *(map(list, zip(*wide, strict=True)) if is_list else wide[0]))
         for (original, _, _), (updated, _, _) in zip(originals, wide, strict=True):
             if updated is not original:
@@ -142,13 +149,23 @@ class Optimizer:
     def _needs_master(self, weight: NDArray) -> bool:
         return self.multi_precision and is_half(as_dtype(weight.dtype))
 
+    def _master_first(self, pair: tuple[Any, Any]) -> tuple[Any, Any]:
+        """Go from a multi-precision state to `(master, state)`, or back."""
+        return pair
+
+    def _widened(self, weight: NDArray, grad: NDArray, state: Any) -> tuple[NDArray, NDArray, Any]:
+        if not self._needs_master(weight):
+            return weight, grad, state
+        master, state = self._master_first(state)
+        return master, grad.astype("float32"), state
+
     def _from_symbol(self, attribute: str) -> dict[str, float]:
         attributes, arguments = self.sym_info or ({}, ())
         return {name: float(attributes[name][attribute]) for name in arguments if attribute in attributes.get(name, ())}
 
     def _set_current_context(self, device_id: int) -> None:
         """Count updates for each device apart, as each updates its own copy of the weights."""
-        self._index_update_count = self._all_index_update_counts.setdefault(device_id, {})
+        self._device, self._index_update_count = device_id, self._all_index_update_counts.setdefault(device_id, {})
 
     def _update_count(self, index: Any) -> None:
         counts, begin, latest = self._index_update_count, self.begin_num_update, self.num_update
@@ -176,28 +193,6 @@ class Optimizer:
     def _multiplier(self, table: Mapping[Any, float], index: Any) -> float:
         return table[index] if index in table else table.get(self.idx2name.get(index), 1.0)
 
-    def _launch(self, operator: Any, columns: Sequence[Sequence[NDArray]], **attributes: Any) -> None:
-        """Update all weights in one call of `operator`, whose inputs go weight by weight: w0, g0, m0, w1, g1, ..."""
-        attributes.update(rescale_grad=self.rescale_grad, clip_gradient=self.clip_gradient or -1.0)
-        weights, rows = columns[0], list(zip(*columns, strict=True))
-        if not _SPARSE_CLASSES.isdisjoint(map(type, (*weights, *columns[1]))):
-            weights, rows = self._step_sparse(operator, rows, attributes)
-        if rows:
-            operator(*[array for row in rows for array in row], out=weights, num_weights=len(rows), **attributes)
-
-    def _step_sparse(self, operator: Any, rows: list[Any], attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:
-        """Update each weight that is sparse or has a sparse gradient. Return the others, and keep only their rates."""
-        lrs, wds, dense = attributes["lrs"], attributes["wds"], []
-        for position, (weight, grad, *states) in enumerate(rows):
-            if weight.stype == grad.stype == "default":
-                dense.append(position)
-                continue
-            step = functools.partial(operator, **{**attributes, "lrs": [lrs[position]], "wds": [wds[position]]})
-            is_lazy = grad.stype == "row_sparse" and getattr(self, "lazy_update", False)
-            (step_lazily if is_lazy else step_densely)(step, weight, grad, states)
-        attributes.update(lrs=[lrs[position] for position in dense], wds=[wds[position] for position in dense])
-        return [rows[position][0] for position in dense], [rows[position] for position in dense]
-
 
 def _impose_rate(scheduler: LRScheduler, learning_rate: float) -> None:
     if getattr(scheduler, "base_lr", learning_rate) != learning_rate:
@@ -207,19 +202,6 @@ def _impose_rate(scheduler: LRScheduler, learning_rate: float) -> None:
             stacklevel=4,
         )
     scheduler.base_lr = learning_rate
-
-
-def _by_generation(
-    optimizer: str, signatures: Mapping[int, Mapping[str, Any]], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Name an optimizer's arguments: their order and defaults, which `signatures` gives, depend on the API level."""
-    defaults = signatures[api_level()]
-    if len(args) > len(defaults):
-        raise TypeError(f"{optimizer} takes at most these positional arguments: {', '.join(defaults)}.")
-    positional = dict(zip(defaults, args, strict=False))
-    if twice := positional.keys() & kwargs.keys():
-        raise TypeError(f"{optimizer} got {', '.join(sorted(twice))} both by position and by keyword.")
-    return {**defaults, **positional, **kwargs}
 
 
 _register = registry.get_register_func(Optimizer, "optimizer")

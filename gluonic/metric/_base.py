@@ -1,4 +1,4 @@
-"""Scores that accumulate over batches, as 1.9.1 defined them. `gluon.metric` has 2.0's, where they differ."""
+"""The base of metrics, their registry, and those made of other metrics or of a function."""
 
 from __future__ import annotations
 
@@ -8,26 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy
 
-from gluonic import ndarray, registry
+from gluonic import registry
 from gluonic.ndarray.ndarray import NDArray
-
-__all__ = [
-    "MAE",
-    "MSE",
-    "RMSE",
-    "Accuracy",
-    "CompositeEvalMetric",
-    "CrossEntropy",
-    "CustomMetric",
-    "EvalMetric",
-    "Loss",
-    "TopKAccuracy",
-    "alias",
-    "check_label_shapes",
-    "create",
-    "ndarray",
-    "register",
-]
 
 _Names: TypeAlias = Sequence[str] | None
 _Host: TypeAlias = numpy.ndarray[Any, Any]
@@ -60,11 +42,8 @@ class EvalMetric:
 
     def update(self, labels: Any, preds: Any) -> None:
         """Add a batch: an array of labels and one of predictions, or a list of each."""
-        labels, preds = _as_list(labels), _as_list(preds)
-        if len(labels) != len(preds):
-            raise ValueError(f"{self.name} got {len(labels)} arrays of labels for {len(preds)} of predictions.")
-        for label, pred in zip(labels, preds, strict=True):
-            self._add(*self._score(_to_host(label), _to_host(pred)))
+        for label, pred in self._pairs(labels, preds):
+            self._add(*self._score(label, pred))
 
     def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
         """Add a batch of named arrays: those that `label_names` and `output_names` list, or else all."""
@@ -96,6 +75,12 @@ class EvalMetric:
         """Return the keywords from which `create` builds the metric again."""
         names = {"name": self.name, "output_names": self.output_names, "label_names": self.label_names}
         return {**self._kwargs, "metric": type(self).__name__, **names}
+
+    def _pairs(self, labels: Any, preds: Any) -> list[tuple[_Host, _Host]]:
+        labels, preds = _as_list(labels), _as_list(preds)
+        if len(labels) != len(preds):
+            raise ValueError(f"{self.name} got {len(labels)} arrays of labels for {len(preds)} of predictions.")
+        return [(_to_host(label), _to_host(pred)) for label, pred in zip(labels, preds, strict=True)]
 
     def _score(self, label: _Host, pred: _Host) -> tuple[Any, int]:
         """Return what one pair of arrays adds to the sum and to the count."""
@@ -202,124 +187,6 @@ def _unpaired(pairs: list[tuple[str, Any]]) -> tuple[list[str], list[Any]]:
 
 
 @register
-@alias("acc")
-class Accuracy(EvalMetric):
-    """The share of right predictions. They are scores along `axis`, or classes if they have the labels' shape."""
-
-    def __init__(
-        self, axis: int = 1, name: str = "accuracy", output_names: _Names = None, label_names: _Names = None
-    ) -> None:
-        super().__init__(name, output_names, label_names, axis=axis)
-        self.axis = axis
-
-    def _score(self, label: _Host, pred: _Host) -> tuple[Any, int]:
-        classes = pred if pred.shape == label.shape else pred.argmax(self.axis)
-        self._require_one_label_each(label, pred, classes.size)
-        return numpy.count_nonzero(numpy.trunc(classes).ravel() == numpy.trunc(label).ravel()), label.size
-
-
-@register
-@alias("top_k_accuracy", "top_k_acc")
-class TopKAccuracy(EvalMetric):
-    """The share of samples whose label is among the `top_k` classes with the highest scores."""
-
-    def __init__(
-        self, top_k: int = 1, name: str = "top_k_accuracy", output_names: _Names = None, label_names: _Names = None
-    ) -> None:
-        if top_k < 1:
-            raise ValueError(f"TopKAccuracy: top_k is {top_k}: it must be at least 1.")
-        super().__init__(f"{name.removesuffix(f'_{top_k}')}_{top_k}", output_names, label_names, top_k=top_k)
-        self.top_k = top_k
-
-    def _score(self, label: _Host, pred: _Host) -> tuple[Any, int]:
-        if pred.ndim != 2:
-            raise ValueError(f"{self.name} needs scores of shape (samples, classes), not {pred.shape}.")
-        self._require_one_label_each(label, pred, len(pred))
-        best = numpy.argsort(-pred, axis=1, kind="stable")[:, : self.top_k]
-        return numpy.count_nonzero(best == numpy.trunc(label).reshape(-1, 1)), label.size
-
-
-@register
-@alias("ce")
-class CrossEntropy(EvalMetric):
-    """The mean of `-log(p + eps)`, where `p` is the probability given to a sample's label."""
-
-    def __init__(
-        self, eps: float = 1e-12, name: str = "cross-entropy", output_names: _Names = None, label_names: _Names = None
-    ) -> None:
-        super().__init__(name, output_names, label_names, eps=eps)
-        self.eps = eps
-
-    def _score(self, label: _Host, pred: _Host) -> tuple[Any, int]:
-        return -numpy.log(self._of_labels(label, pred) + self.eps).sum(), label.size
-
-    def _of_labels(self, label: _Host, pred: _Host) -> _Host:
-        """Pick each label's entry along the last axis."""
-        classes = pred.shape[-1]
-        self._require_one_label_each(label, pred, math.prod(pred.shape[:-1]))
-        if not ((label >= 0) & (label < classes)).all():
-            raise ValueError(f"{self.name}: labels run from {label.min():g} to {label.max():g}, in {classes} classes.")
-        return pred.reshape(-1, classes)[numpy.arange(label.size), label.ravel().astype(int)]
-
-
-@register
-class Loss(EvalMetric):
-    """The mean of the predictions, which are a loss's values. The labels are not read."""
-
-    def __init__(self, name: str = "loss", output_names: _Names = None, label_names: _Names = None) -> None:
-        super().__init__(name, output_names, label_names)
-
-    def update(self, _: Any, preds: Any) -> None:
-        for losses in map(_to_host, _as_list(preds)):
-            self._add(losses.sum(), losses.size)
-
-
-class _RegressionError(EvalMetric):
-    """A mean error. Every batch counts the same, whatever its size."""
-
-    _default_name: str
-
-    def __init__(self, name: str | None = None, output_names: _Names = None, label_names: _Names = None) -> None:
-        super().__init__(name or self._default_name, output_names, label_names)
-
-    def _errors(self, label: _Host, pred: _Host) -> _Host:
-        if label.size == len(pred):  # one label may serve all of a sample's outputs
-            return pred.reshape(len(pred), -1) - label.reshape(-1, 1)
-        self._require_one_label_each(label, pred, pred.size)
-        return pred - label.reshape(pred.shape)
-
-
-@register
-class MAE(_RegressionError):
-    """The mean absolute error, averaged over batches."""
-
-    _default_name = "mae"
-
-    def _score(self, label: _Host, pred: _Host) -> tuple[Any, int]:
-        return numpy.abs(self._errors(label, pred)).mean(), 1
-
-
-@register
-class MSE(_RegressionError):
-    """The mean squared error, averaged over batches."""
-
-    _default_name = "mse"
-
-    def _score(self, label: _Host, pred: _Host) -> tuple[Any, int]:
-        return numpy.square(self._errors(label, pred)).mean(), 1
-
-
-@register
-class RMSE(_RegressionError):
-    """The root of each batch's mean squared error, averaged over batches."""
-
-    _default_name = "rmse"
-
-    def _score(self, label: _Host, pred: _Host) -> tuple[Any, int]:
-        return math.sqrt(numpy.square(self._errors(label, pred)).mean()), 1
-
-
-@register
 class CustomMetric(EvalMetric):
     """The mean of `feval(label, pred)`, which takes NumPy arrays and returns a score, or a sum and a count."""
 
@@ -345,3 +212,8 @@ class CustomMetric(EvalMetric):
         for pair in zip(labels, preds, strict=False):
             score = self._feval(*(array.asnumpy() if isinstance(array, NDArray) else array for array in pair))
             self._add(*(score if isinstance(score, tuple) else (score, 1)))
+
+
+def np(numpy_feval: Any, name: str | None = None, allow_extra_outputs: bool = False) -> CustomMetric:
+    """Make a metric from a function of NumPy labels and predictions."""
+    return CustomMetric(numpy_feval, name, allow_extra_outputs)

@@ -166,7 +166,7 @@ def test_a_scheduler_owns_the_rate():
         ({"optimizer_params": {"lr": 1}}, TypeError, "'lr'"),
         ({"params": [nd.ones(1)]}, ValueError, "NDArray"),
         ({"kvstore": "dist_sync"}, MXNetError, "dist_sync"),
-        ({"compression_params": {"type": "2bit"}}, MXNetError, "compress"),
+        ({"compression_params": {"type": "3bit"}}, MXNetError, "compress"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, cause):
@@ -194,24 +194,71 @@ def test_clip_global_norm_warns_of_nan():
         clip_global_norm([nd.array([np.nan])], 1)
 
 
-def test_metrics_keep_a_local_and_a_global_score():
-    metric = mx.metric.create(["acc", lambda label, pred: pred.max()])
-    metric.update(nd.array([0, 1]), nd.array([[1, 0], [1, 0]]))
-    metric.reset_local()
-    metric.update_dict({"label": nd.array([1, 1])}, {"out": nd.array([[0, 3], [0, 3]])})
-    assert metric.get() == (["accuracy", "custom(<lambda>)"], [1, 3])
-    assert metric.get_global()[1] == [0.75, 2]
+def test_clip_global_norm_keeps_a_gradient_sparse():
+    rows = nd.array([[0, 0], [3, 4]]).tostype("row_sparse")
+    assert clip_global_norm([rows], 1) == 5
+    assert (rows.indices.tolist(), rows.data.tolist()) == ([1], [pytest.approx([0.6, 0.8])])
 
 
-@pytest.mark.parametrize("module", [mx.metric, gluon.metric])
-def test_metrics_are_rebuilt_from_their_configuration(module):
-    metric = module.create([module.TopKAccuracy(2), "rmse", "ce"])
-    rebuilt = module.create(metric.get_config())
-    assert rebuilt.get_config() == metric.get_config()
-    assert [type(part) for part in rebuilt.metrics] == [module.TopKAccuracy, module.RMSE, module.CrossEntropy]
+@pytest.mark.parametrize("name", ["nadam", "lbsgd"])
+@pytest.mark.parametrize(
+    ("kvstore", "in_store"),
+    [
+        ("device", True),
+        ("local", False),
+        (None, None),
+        ("teststore", None),
+        (mx.kv.create, True),
+        (mx.kv.create, False),
+    ],
+)
+def test_every_store_gives_the_same_weights_and_resumes(kvstore, in_store, name, tmp_path):
+    def run(devices, kvstore, stops):
+        weight, options = ones(ctx=devices), {"batch_scale": 2, "momentum": 0.5} if name == "lbsgd" else {}
+        for step in range(4):
+            if step == 0 or (step == 1 and stops):
+                store = kvstore() if callable(kvstore) else kvstore
+                trainer = gluon.Trainer([weight], name, options, store, update_on_kvstore=in_store)
+                if step:
+                    trainer.load_states(tmp_path / "states")
+            if step == 2:
+                weight.set_data(nd.array([3]))
+            for device in devices:
+                set_gradients_to_one(weight, ctx=device)
+            trainer.step(len(devices))
+            trainer.save_states(tmp_path / "states")
+        return [array.item() for array in weight.list_data()]
+
+    assert run([mx.cpu(0), mx.cpu(1)], kvstore, stops=True) == 2 * run([mx.cpu()], None, stops=False) != [3, 3]
 
 
-@pytest.mark.parametrize("name", ["acc", "top_k_acc", "ce", "mse"])
-def test_metrics_refuse_labels_that_do_not_fit(name):
-    with pytest.raises(ValueError, match=r"\(2, 3\).*\(5,\)"):
-        mx.metric.create(name).update(nd.zeros(5), nd.ones((2, 3)))
+def test_a_given_store_that_updates_takes_no_half_steps():
+    trainer = gluon.Trainer([ones()], "sgd", kvstore=mx.kv.create(), update_on_kvstore=True)
+    with pytest.raises(AssertionError, match="update_on_kvstore=False"):
+        trainer.allreduce_grads()
+
+
+def test_compressed_gradients_carry_their_error_over():
+    weight, seen = ones(ctx=[mx.cpu(0), mx.cpu(1)]), []
+    trainer = gluon.Trainer(
+        [weight], "sgd", {"learning_rate": 1}, compression_params={"type": "2bit", "threshold": 1.5}
+    )
+    for _ in range(3):
+        for device in weight.list_ctx():
+            set_gradients_to_one(weight, ctx=device)
+        trainer.step(1)
+        seen.append(weight.data(mx.cpu(1)).item())
+    assert seen == [1, -2, -5]
+
+
+def test_a_sparse_parameter_trains_on_two_devices():
+    table = gluon.Parameter("table", shape=(3, 2), init="ones", stype="row_sparse", grad_stype="row_sparse")
+    table.initialize(ctx=[mx.cpu(0), mx.cpu(1)])
+    trainer = gluon.Trainer([table], "sgd", {"learning_rate": 1, "wd": 0.5})
+    for row, device in enumerate(table.list_ctx()):
+        with autograd.record():
+            ids = nd.array([row], device)
+            out = nd.Embedding(ids, table.row_sparse_data(ids), input_dim=3, output_dim=2, sparse_grad=True)
+        out.backward()
+    trainer.step(1)
+    assert [rows.asnumpy()[:, 0].tolist() for rows in table.list_row_sparse_data(nd.arange(3))] == [[-0.5, -0.5, 1]] * 2

@@ -1,4 +1,4 @@
-"""Ways to give a parameter its first values."""
+"""The base of initializers, the plain ones, and those that choose among others."""
 
 from __future__ import annotations
 
@@ -17,23 +17,6 @@ from gluonic import registry
 from gluonic._base.files import FilePath
 from gluonic.ndarray.ndarray import NDArray
 
-__all__ = [
-    "Constant",
-    "InitDesc",
-    "Initializer",
-    "Load",
-    "MSRAPrelu",
-    "Mixed",
-    "Normal",
-    "One",
-    "Uniform",
-    "Xavier",
-    "Zero",
-    "alias",
-    "create",
-    "register",
-]
-
 # The method that fills an array, by the end of its name.
 _FILLERS = {
     "weight": "_init_weight",
@@ -42,6 +25,10 @@ _FILLERS = {
     "beta": "_init_beta",
     "min": "_init_zero",
     "max": "_init_one",
+    "moving_mean": "_init_zero",
+    "moving_var": "_init_one",
+    "moving_inv_var": "_init_zero",
+    "moving_avg": "_init_zero",
 }
 
 
@@ -170,6 +157,11 @@ class Constant(Initializer):
     def __init__(self, value: Any) -> None:
         super().__init__(value=value)
         self.value = value
+
+    def dumps(self) -> str:
+        if isinstance(self.value, NDArray | np.ndarray):
+            self._kwargs = {"value": _as_json(self.value)}
+        return super().dumps()
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
         arr[...] = self.value
