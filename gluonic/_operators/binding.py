@@ -121,7 +121,8 @@ class Family:
     def __init__(self, is_np: bool) -> None:
         self.is_np = is_np
         self._functions: dict[str, Any] = {}
-        self.convert: Callable[[Any], Any] = lambda operand: operand  # `np` sets it, to take lists and NumPy arrays
+        # `np` sets it, to take lists and NumPy arrays. The dtype is for those alone.
+        self.convert: Callable[..., Any] = lambda operand, dtype=None: operand
 
     @classmethod
     @functools.cache

@@ -18,7 +18,7 @@ def _each_coordinate(coordinates: Value) -> list[Value]:
     return [p.slice_along(whole, 0, axis, axis + 1).flatten() for axis in range(coordinates.shape[0])]
 
 
-def _rows(indices: Value, shape: Shape) -> tuple[Value, Shape]:
+def rows_at(indices: Value, shape: Shape) -> tuple[Value, Shape]:
     """Return the row that each coordinate names in an array's leading axes, and the shape of what they select."""
     require(
         indices.ndim and 1 <= indices.shape[0] <= len(shape),
@@ -33,22 +33,22 @@ def _rows(indices: Value, shape: Shape) -> tuple[Value, Shape]:
     return rows, (*indices.shape[1:], *shape[depth:])
 
 
-def _out_of_range(name: str, shape: Shape) -> str:
+def out_of_range(name: str, shape: Shape) -> str:
     return f"{name}: an index is out of range for an array of shape {shape}."
 
 
 @operator("gather_nd", "_npi_gather_nd", "_npx_gather_nd")
 def gather_nd(data: Value, indices: Value) -> Value:
     """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
-    rows, shape = _rows(indices, data.shape)
-    taken = p.gather(data.as_matrix(indices.shape[0]), rows, axis=0, failure=_out_of_range("gather_nd", data.shape))
+    rows, shape = rows_at(indices, data.shape)
+    taken = p.gather(data.as_matrix(indices.shape[0]), rows, axis=0, failure=out_of_range("gather_nd", data.shape))
     return as_nd_result(taken.reshape(*shape))
 
 
 def _updates(data: Value, indices: Value, shape: Shape) -> tuple[Value, Value]:
     """Return the data as a matrix, and the row of an array of `shape` for which each of its rows is meant."""
     require(min(shape, default=0) >= 0, f"shape {shape} must have no negative size.")
-    rows, selected = _rows(indices, shape)
+    rows, selected = rows_at(indices, shape)
     if selected or data.size != 1:
         data.expect_shape(selected, "the data", f"that is what indices {indices.shape} select from {shape}.")
     return data.reshape(rows.size, math.prod(shape[indices.shape[0] :])), rows
@@ -56,7 +56,7 @@ def _updates(data: Value, indices: Value, shape: Shape) -> tuple[Value, Value]:
 
 def _scattered(base: Value, data: Value, indices: Value, name: str) -> Value:
     updates, rows = _updates(data, indices, base.shape)
-    matrix, failure = base.as_matrix(indices.shape[0]), _out_of_range(name, base.shape)
+    matrix, failure = base.as_matrix(indices.shape[0]), out_of_range(name, base.shape)
     return p.scatter_set(matrix, updates.astype(base.dtype), rows, axis=0, failure=failure).reshape(*base.shape)
 
 
@@ -77,7 +77,7 @@ def scatter_set_nd(lhs: Value, rhs: Value, indices: Value, *, shape: Shape) -> V
 def scatter_add_nd(data: Value, indices: Value, *, shape: Shape) -> Value:
     """Return what `scatter_nd` does, but with the sum of duplicates."""
     updates, rows = _updates(data, indices, shape)
-    size, failure = math.prod(shape[: indices.shape[0]]), _out_of_range("_backward_gather_nd", shape)
+    size, failure = math.prod(shape[: indices.shape[0]]), out_of_range("_backward_gather_nd", shape)
     totals = p.scatter_add(updates.astype(dtypes.working(data.dtype)), rows, axis=0, size=size, failure=failure)
     return totals.astype(data.dtype).reshape(*shape)
 
@@ -95,7 +95,7 @@ def ravel_multi_index(data: Value, *, shape: Shape) -> Value:
     return as_nd_result(places.astype(data.dtype).reshape(*data.shape[1:]))
 
 
-@operator("_unravel_index", "unravel_index", "_npi_unravel_index")
+@operator("_unravel_index", "unravel_index")
 def unravel_index(data: Value, *, shape: Shape) -> Value:
     """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
     require(shape and min(shape[1:], default=1) > 0, f"shape {shape} must have positive sizes.")
@@ -106,13 +106,19 @@ def unravel_index(data: Value, *, shape: Shape) -> Value:
     return p.concatenate(rest, *reversed(coordinates), axis=0).astype(data.dtype)
 
 
-def _bin_counts(values: Value, edges: Value) -> Value:
-    """Find each value's bin by bisection. A last, extra bin takes NaN and whatever is out of range."""
-    count = edges.size - 1
+def last_at_most(edges: Value, values: Value, last: int) -> Value:
+    """Find by bisection, for each value, the highest index up to `last` of an edge that is not above it, or else 0."""
     found = p.full(values.shape, 0, dtypes.int64)
-    for bit in reversed(range((count - 1).bit_length())):
-        probe = f.minimum(found + (1 << bit), count - 1)
+    for bit in reversed(range(last.bit_length())):
+        probe = f.minimum(found + (1 << bit), last)
         found = f.where(f.greater_equal(values, p.gather(edges, probe, axis=0)), probe, found)
+    return found
+
+
+def _bin_counts(values: Value, edges: Value) -> Value:
+    """A last, extra bin takes NaN and whatever is out of range."""
+    count = edges.size - 1
+    found = last_at_most(edges, values, count - 1)
     low, high = p.slice_along(edges, 0, 0, 1), p.slice_along(edges, 0, count, count + 1)
     found = f.where(f.logical_and(f.greater_equal(values, low), f.less_equal(values, high)), found, count)
     return p.slice_along(
@@ -140,6 +146,7 @@ def count_in_bins(
         edges = p.stop_gradient(bins)
         return [_bin_counts(values, edges.astype(dtypes.float64)), edges]
     assert bin_cnt is not None
+    range = (0, 1) if range is None and not values.size else range
     if range is None:
         low, high = (p.reduce(kind, values, (0,)) for kind in ("min", "max"))
     else:

@@ -6,40 +6,39 @@ from typing import Any
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
-from gluonic._ext.modes import api_level
 from gluonic._operators.attributes import Count, Scalar
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import or_np_default, require, require_count
+from gluonic._operators.helpers import require, require_count
 from gluonic._operators.registry import front_end, labelled, operator
 from gluonic._primitives import Shape, Value, f
 
 
-@operator("_full", "_npi_full")
+@operator("_full")
 def full(*, shape: Shape = (), dtype: DType | None = None, value: Scalar) -> Value:
     """Return an array of one value."""
     require(min(shape, default=0) >= 0, f"shape {shape} must have no negative size.")
     return value.astype(dtype or dtypes.float32).broadcast_to(shape)
 
 
-@operator("_zeros", "_npi_zeros", "_zeros_without_dtype")
+@operator("_zeros", "_zeros_without_dtype")
 def zeros(*, shape: Shape = (), dtype: DType | None = None) -> Value:
     """Return an array of zeros."""
     return full(shape=shape, dtype=dtype, value=p.constant(0, dtype or dtypes.float32))
 
 
-@operator("_ones", "_npi_ones")
+@operator("_ones")
 def ones(*, shape: Shape = (), dtype: DType | None = None) -> Value:
     """Return an array of ones."""
     return full(shape=shape, dtype=dtype, value=p.constant(1, dtype or dtypes.float32))
 
 
-@operator("zeros_like", np="zeros_like")
+@operator("zeros_like")
 def zeros_like(data: Value) -> Value:
     """Return zeros of the input's shape and dtype."""
     return p.full(data.shape, 0, data.dtype)
 
 
-@operator("ones_like", np="ones_like")
+@operator("ones_like")
 def ones_like(data: Value) -> Value:
     """Return ones of the input's shape and dtype."""
     return p.full(data.shape, 1, data.dtype)
@@ -66,7 +65,7 @@ def arange(
     return (turns * math.trunc(step) + math.trunc(start)).astype(dtype)
 
 
-@operator("_linspace", "_npi_linspace")
+@operator("_linspace")
 def linspace(*, start: float, stop: float, num: int, endpoint: bool = True, dtype: DType | None = None) -> Value:
     """Return `num` evenly spaced values from `start` to `stop`, which without `endpoint` is left out."""
     require(num >= 0, f"num must not be negative, but is {num}.")
@@ -156,59 +155,3 @@ def nd_arange(
 ) -> Any:
     """Return evenly spaced values in [start, stop), each `repeat` times, float32 by default."""
     return family["_arange"](start, stop, step, repeat, infer_range, dtype, ctx=ctx, **options)
-
-
-def _row_major_only(order: str) -> None:
-    require(order == "C", f"order={order!r} is not available: arrays are row-major.")
-
-
-@front_end("np.zeros")
-def np_zeros(
-    family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, device: Any = None
-) -> Any:
-    """Return an array of zeros, float32 by default."""
-    _row_major_only(order)
-    return family["_npi_zeros"](shape=shape, dtype=or_np_default(dtype), ctx=ctx, device=device)
-
-
-@front_end("np.ones")
-def np_ones(
-    family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, device: Any = None
-) -> Any:
-    """Return an array of ones, float32 by default."""
-    _row_major_only(order)
-    return family["_npi_ones"](shape=shape, dtype=or_np_default(dtype), ctx=ctx, device=device)
-
-
-@front_end("np.full")
-def np_full(
-    family: Family,
-    shape: Any,
-    fill_value: float,
-    dtype: Any = None,
-    order: str = "C",
-    ctx: Any = None,
-    out: Any = None,
-    device: Any = None,
-) -> Any:
-    """Return an array of one value: float32 by default, or under API 2 of the value's kind."""
-    _row_major_only(order)
-    if dtype is None and isinstance(fill_value, int) and (api_level() == 2 or isinstance(fill_value, bool)):
-        dtype = type(fill_value)
-    return family["_npi_full"](
-        shape=shape, value=fill_value, dtype=or_np_default(dtype), ctx=ctx, device=device, out=out
-    )
-
-
-@front_end("np.arange")
-def np_arange(
-    family: Family,
-    start: float,
-    stop: float | None = None,
-    step: float = 1,
-    dtype: Any = None,
-    ctx: Any = None,
-    device: Any = None,
-) -> Any:
-    """Return evenly spaced values in [start, stop), float32 by default."""
-    return family["_npi_arange"](start, stop, step, dtype=or_np_default(dtype), ctx=ctx, device=device)

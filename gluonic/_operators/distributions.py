@@ -48,16 +48,16 @@ class Draw:
         return sampler(self, *wide).astype(self.dtype)
 
 
-def _with_signature(body: Callable[..., Value], doc: str, *parameters: inspect.Parameter) -> Callable[..., Value]:
+def with_signature(body: Callable[..., Value], doc: str, *parameters: inspect.Parameter) -> Callable[..., Value]:
     body.__signature__, body.__doc__ = inspect.Signature(parameters), doc  # type: ignore[attr-defined]
     return body
 
 
-def _attribute(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
+def as_attribute(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
     return _Parameter(name, _Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def _input(name: str) -> inspect.Parameter:
+def as_input(name: str) -> inspect.Parameter:
     return _Parameter(name, _Parameter.POSITIONAL_OR_KEYWORD, annotation=Value)
 
 
@@ -66,8 +66,8 @@ def distribution(inputs: str = "", aliases: tuple[str, ...] = (), **defaults: fl
 
     def register(sampler: Callable[..., Value]) -> Callable[..., Value]:
         name, law = sampler.__name__, (sampler.__doc__ or "").removesuffix(".")
-        numbers = [_attribute(key, Scalar, default) for key, default in defaults.items()]
-        sizing = _attribute("shape", Shape | None), _attribute("dtype", DType | None)
+        numbers = [as_attribute(key, Scalar, default) for key, default in defaults.items()]
+        sizing = as_attribute("shape", Shape | None), as_attribute("dtype", DType | None)
 
         def of_numbers(*, shape: Shape | None, dtype: DType | None, **given: Value) -> Value:
             return as_nd_result(Draw(name, shape or (), dtype).samples(sampler, *given.values()))
@@ -80,13 +80,13 @@ def distribution(inputs: str = "", aliases: tuple[str, ...] = (), **defaults: fl
             draw = Draw(name, given[0].shape + each, dtype)
             return draw.samples(sampler, *(array.reshape(*array.shape, *(1,) * len(each)) for array in given))
 
-        arrays = map(_input, inputs.split() or defaults)
+        arrays = map(as_input, inputs.split() or defaults)
         for names, body, ending, parameters in (
             ((f"_random_{name}", f"random_{name}", *aliases), of_numbers, "", (*numbers, *sizing)),
-            ((f"_random_{name}_like",), like, ", in the shape of `data`", (_input("data"), *numbers)),
+            ((f"_random_{name}_like",), like, ", in the shape of `data`", (as_input("data"), *numbers)),
             ((f"_sample_{name}", f"sample_{name}"), of_arrays, ", `shape` times for each element", (*arrays, *sizing)),
         ):
-            operator(*names)(_with_signature(body, f"{law}{ending}.", *parameters))
+            operator(*names)(with_signature(body, f"{law}{ending}.", *parameters))
         return sampler
 
     return register
@@ -144,7 +144,7 @@ def generalized_negative_binomial(draw: Draw, mu: Value, alpha: Value) -> Value:
     return draw.variate("poisson", mixing * draw.within("mu", mu))
 
 
-def _weights(name: str, data: Value, shape: Shape) -> Value:
+def class_weights(name: str, data: Value, shape: Shape) -> Value:
     """Return a matrix with a row for each distribution."""
     require(data.ndim and data.shape[-1], f"the probabilities {data.shape} need a last axis with at least one class.")
     draw = Draw(name, shape, None)
@@ -167,7 +167,7 @@ def _with_log_probability(attrs: Any) -> list[str]:
 @operator("_sample_categorical", "sample_categorical", "_npx__random_categorical", outputs=_with_log_probability)
 def categorical(data: Value, *, shape: Shape = (), get_prob: bool = False, dtype: DType = dtypes.int32) -> list[Value]:
     """Draw classes in proportion to the last axis of `data`. With `get_prob`, also return the logarithms of those."""
-    weights = _weights("categorical", data, shape)
+    weights = class_weights("categorical", data, shape)
     rows, classes = weights.shape
     require(classes - 1 <= _largest_exact(dtype), f"{dtype} cannot number {classes} classes: choose a wider dtype.")
     drawn = variates.categorical(p.random_state(), weights, draws=math.prod(shape))
@@ -187,7 +187,7 @@ def multinomial(
     if not chances:
         return categorical(data, shape=shape, get_prob=get_prob, dtype=dtype or dtypes.int32)
     require(len(chances) == 1 and not get_prob, "drawing counts takes the two arrays n and p, and no get_prob.")
-    weights = _weights("multinomial", chances[0], shape)
+    weights = class_weights("multinomial", chances[0], shape)
     (rows, classes), batch, draws = weights.shape, chances[0].shape[:-1], math.prod(shape)
     data.expect_shape(batch or (1,) * data.ndim, "n", "there is one for each distribution of p.")
     trials = Draw("multinomial", shape, None).within("n", p.stop_gradient(data).astype(dtypes.float64))

@@ -5,7 +5,7 @@ from typing import Any
 
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
-from gluonic._base.errors import MXNetError
+from gluonic._base.errors import MXNetError, MXNetValueError
 from gluonic._ext.modes import is_np_default_dtype, is_np_shape
 from gluonic._primitives import Shape, Value
 
@@ -42,7 +42,8 @@ def one_axis(axis: int, shape: Shape, extra: int = 0) -> int:
 
 def distinct_axes(axes: Iterable[int], shape: Shape) -> Shape:
     resolved = tuple(one_axis(axis, shape) for axis in axes)
-    require(len(set(resolved)) == len(resolved), f"axes {axes} name an axis of {shape} twice.")
+    if len(set(resolved)) < len(resolved):
+        raise MXNetValueError(f"axes {axes} name an axis of {shape} twice.")
     return resolved
 
 

@@ -141,21 +141,21 @@ def potri(A: Value, *, lower: bool = True) -> Value:
     return (inverted @ inverted.T).astype(dtype)
 
 
-@_linalg("inverse", "_npi_inv")
+@_linalg("inverse")
 def inverse(A: Value) -> Value:
     """Return the inverse of each matrix."""
     dtype, (a,) = _in_floats(A, square=True)
     return factorizations.inverse(a, "linalg.inverse").astype(dtype)
 
 
-@_linalg("det", "_npi_det")
+@_linalg("det")
 def det(A: Value) -> Value:
     """Return the determinant of each matrix."""
     dtype, (a,) = _in_floats(A, square=True)
     return as_nd_result(factorizations.determinant(a, name="linalg.det").astype(dtype))
 
 
-@_linalg("slogdet", "_npi_slogdet", outputs=2)
+@_linalg("slogdet", outputs=2)
 def slogdet(A: Value) -> list[Value]:
     """Return the sign of each determinant, and the logarithm of its size."""
     dtype, (a,) = _in_floats(A, square=True)

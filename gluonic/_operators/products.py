@@ -64,7 +64,7 @@ def dot(
     return as_nd_result(_contract(lhs, 0 if transpose_a else -1, rhs, -1 if transpose_b else 0))
 
 
-@operator("_np_dot", "_npi_dot", np="dot")
+@operator("_np_dot", "_npi_dot")
 def np_dot(a: Value, b: Value) -> Value:
     """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
     if not (a.ndim and b.ndim):
@@ -72,7 +72,7 @@ def np_dot(a: Value, b: Value) -> Value:
     return _contract(a, -1, b, max(b.ndim - 2, 0))
 
 
-@operator("_npi_matmul", np="matmul")
+@operator("_npi_matmul")
 def matmul(a: Value, b: Value) -> Value:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
     if min(a.ndim, b.ndim) < 2 or b.ndim == 2:

@@ -17,21 +17,26 @@ from gluonic._operators.registry import Attributes, front_end, operator
 from gluonic._operators.shapes import concat, squeeze
 from gluonic._primitives import Shape, Value
 from gluonic._primitives.shaping import flip
+from gluonic._primitives.steering import partition
 
 
-def _interleaved(first: Sequence[int], second: Sequence[int]) -> Shape:
+def interleaved(first: Sequence[int], second: Sequence[int]) -> Shape:
     return tuple(itertools.chain(*zip(first, second, strict=True)))
 
 
-@operator("tile", "_npi_tile")
+@operator("tile")
 def tile(data: Value, *, reps: Shape) -> Value:
     """Repeat the whole array `reps` times along each axis. The shorter of the shape and `reps` gains leading ones."""
     require(
         min(reps, default=1) >= (not is_np_shape()), f"reps {reps} must be positive, or under np_shape not negative."
     )
+    return tiled(data, reps)
+
+
+def tiled(data: Value, reps: Shape) -> Value:
     ones = (1,) * max(len(reps), data.ndim)
     reps, sizes = (ones[len(given) :] + given for given in (reps, data.shape))
-    copies = data.reshape(*_interleaved(ones, sizes)).broadcast_to(_interleaved(reps, sizes))
+    copies = data.reshape(*interleaved(ones, sizes)).broadcast_to(interleaved(reps, sizes))
     return copies.reshape(*(count * size for count, size in zip(reps, sizes, strict=True)))
 
 
@@ -120,11 +125,11 @@ def space_to_depth(data: Value, *, block_size: Count) -> Value:
     return blocks.reshape(batch, channels * block_size**2, height, width)
 
 
-def _parts(attrs: Attributes) -> list[str]:
+def part_names(attrs: Attributes) -> list[str]:
     return numbered_outputs(attrs["sections"] if attrs["sections"] > 0 else len(attrs["indices"]))
 
 
-@operator("_split_v2", "_npi_split", "_npi_array_split", outputs=_parts)
+@operator("_split_v2", "_npi_array_split", outputs=part_names)
 def split_at(data: Value, *, indices: Shape = (), axis: int = 1, squeeze_axis: bool = False, sections: int = 0) -> Any:
     """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
     axis = one_axis(axis, data.shape)
@@ -134,7 +139,10 @@ def split_at(data: Value, *, indices: Shape = (), axis: int = 1, squeeze_axis: b
         width, longer = divmod(size, sections)
         indices = tuple(part * width + min(part, longer) for part in range(sections))
     spans = [range(size)[start:stop] for start, stop in itertools.pairwise((*indices, size))]
-    parts = [p.slice_along(data, axis, span.start, span.start + len(span)) for span in spans]
+    if sum(map(len, spans)) == size and not any(a.stop > b.stop for a, b in itertools.pairwise(spans)):
+        parts = partition(data, axis=axis, sizes=tuple(map(len, spans)))
+    else:
+        parts = [p.slice_along(data, axis, span.start, span.start + len(span)) for span in spans]
     return [squeeze(part, axis=(axis,)) for part in parts] if squeeze_axis else parts
 
 

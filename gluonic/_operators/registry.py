@@ -23,6 +23,7 @@ OPERATORS: dict[str, Operator] = {}  # by every name that may stand in a symbol 
 PUBLIC: dict[str, dict[str, Operator | Callable[..., Any]]] = defaultdict(dict)
 _NAMESPACES = {  # by the first prefix that a name has
     "_npx__image_": ["npx.image"],
+    "_npx__random_": ["npx.random"],
     "_npx_": ["npx"],
     "_npi_": ["np._internal"],
     "_np_": [],
@@ -31,7 +32,6 @@ _NAMESPACES = {  # by the first prefix that a name has
     "_image_": ["nd.image"],
     "_sparse_": ["nd.sparse", "nd._internal"],
     "_random_pdf_": ["nd._internal"],
-    "_npx__random_": [],
     "_random_": ["nd.random", "nd._internal"],
     "_": ["nd._internal"],
     "": ["nd"],

@@ -73,8 +73,11 @@ def slice_assign_scalar(data: Value, *, scalar: Scalar = 0, begin: Bounds, end: 
     return slice_assign(data, filling, begin=begin, end=end, step=step)
 
 
-def within(indices: Value, size: int, mode: str) -> Value:
-    """Return the indices as a flat int64 vector, clipped or wrapped into range."""
+def within(indices: Value, size: int, mode: str, period: int | None = None) -> Value:
+    """Return the indices as a flat int64 vector, clipped or wrapped into range.
+
+    For 'raise', a negative one counts from `period`, by default the size, and the kernel refuses what is still outside.
+    """
     if size == 0 and indices.size:
         raise MXNetIndexError(f"cannot take {indices.size} elements from an axis of size 0.")
     indices = p.stop_gradient(indices).flatten()
@@ -83,7 +86,9 @@ def within(indices: Value, size: int, mode: str) -> Value:
     indices = indices.astype(dtypes.int64)
     if mode == "clip":
         return f.minimum(f.maximum(indices, 0), size - 1)
-    return f.mod(indices, size) if mode == "wrap" else indices
+    if mode == "wrap":
+        return f.mod(indices, size)
+    return f.where(f.less(indices, 0), indices + (size if period is None else period), indices)
 
 
 @operator("take", "_npi_take")

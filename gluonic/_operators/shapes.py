@@ -1,12 +1,11 @@
 """Operators that rearrange, join and split arrays."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 from gluonic import _primitives as p
 from gluonic._base.errors import MXNetError
 from gluonic._operators.attributes import Count
-from gluonic._operators.binding import Family
 from gluonic._operators.helpers import (
     as_nd_result,
     distinct_axes,
@@ -16,14 +15,14 @@ from gluonic._operators.helpers import (
     require,
     require_count,
 )
-from gluonic._operators.registry import front_end, operator
+from gluonic._operators.registry import operator
 from gluonic._primitives import Shape, Value
 
 _ND_CODES = {0: "keep", -2: "rest", -3: "merge", -4: "split"}
 _NPX_CODES = {-2: "keep", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
 
 
-def _with_inferred_size(sizes: Shape, total: int) -> Shape:
+def with_inferred_size(sizes: Shape, total: int) -> Shape:
     """Replace the one -1, if the total divides."""
     known = -math.prod(sizes)
     if sizes.count(-1) == 1 and known > 0 and total % known == 0:
@@ -49,7 +48,7 @@ def decode_shape(codes: Shape, old: Shape, reverse: bool = False, meanings: dict
                     require(source.pop(0) == 1, f"code {code} in {codes} meets an axis of {old} that is not of size 1.")
                 case "split":
                     whole = source.pop(0)
-                    parts = _with_inferred_size((pending.pop(0), pending.pop(0)), whole)
+                    parts = with_inferred_size((pending.pop(0), pending.pop(0)), whole)
                     require(math.prod(parts) == whole, f"{codes} cannot split an axis of {old} into {parts}.")
                     sizes += parts
                 case _:
@@ -57,7 +56,7 @@ def decode_shape(codes: Shape, old: Shape, reverse: bool = False, meanings: dict
                     del source[:1]
     except IndexError:
         raise MXNetError(f"the codes {codes} need more axes than {old} has.") from None
-    return _with_inferred_size(tuple(sizes[::direction]), math.prod(old))
+    return with_inferred_size(tuple(sizes[::direction]), math.prod(old))
 
 
 @operator("Reshape", "reshape")
@@ -69,12 +68,6 @@ def reshape(
         shape = tuple(size or -1 for size in target_shape)
         shape = (0, *shape[1:]) if keep_highest else shape
     return data.reshape(*decode_shape(shape, data.shape, reverse))
-
-
-@operator("_np_reshape", np="reshape")
-def np_reshape(a: Value, *, newshape: Shape, order: Literal["C"] = "C") -> Value:
-    """Give the data another shape, in which one size may be -1."""
-    return a.reshape(*_with_inferred_size(newshape, a.size))
 
 
 @operator("_npx_reshape", "_npi_reshape")
@@ -105,16 +98,14 @@ def flatten(data: Value) -> Value:
     return data.as_matrix(1)
 
 
-@operator("expand_dims", "_npi_expand_dims", np="expand_dims")
+@operator("expand_dims", "_npi_expand_dims")
 def expand_dims(data: Value, *, axis: int) -> Value:
     """Insert an axis of size 1."""
     axis = one_axis(axis, data.shape, extra=1)
     return data.reshape(*data.shape[:axis], 1, *data.shape[axis:])
 
 
-@operator("_np_squeeze", "_npi_squeeze", np="squeeze")
-def np_squeeze(a: Value, *, axis: Shape | None = None) -> Value:
-    """Remove the given axes, which must have size 1, or all such axes."""
+def squeezed(a: Value, axis: Shape | None) -> Value:
     axes = [i for i, size in enumerate(a.shape) if size == 1] if axis is None else distinct_axes(axis, a.shape)
     require(all(a.shape[i] == 1 for i in axes), f"axes {axis} of {a.shape} must have size 1.")
     return a.reshape(*(size for i, size in enumerate(a.shape) if i not in axes))
@@ -123,19 +114,13 @@ def np_squeeze(a: Value, *, axis: Shape | None = None) -> Value:
 @operator("squeeze")
 def squeeze(data: Value, *, axis: Shape | None = None) -> Value:
     """Remove the given axes, which must have size 1, or all such axes."""
-    return as_nd_result(np_squeeze(data, axis=axis))
+    return as_nd_result(squeezed(data, axis))
 
 
 @operator("transpose")
 def transpose(data: Value, *, axes: Shape = ()) -> Value:
     """Permute the axes, or by default reverse them."""
     return data.transpose(*(distinct_axes(axes, data.shape) or reversed(range(data.ndim))))
-
-
-@operator("_np_transpose", "_npi_transpose", np="transpose")
-def np_transpose(a: Value, *, axes: Shape | None = None) -> Value:
-    """Permute the axes, or by default reverse them."""
-    return transpose(a, axes=axes or ())
 
 
 @operator("SwapAxis", "swapaxes", "_npi_swapaxes")
@@ -152,12 +137,6 @@ def broadcast_to(data: Value, *, shape: Shape = ()) -> Value:
     return data.broadcast_to(tuple(new or old for new, old in zip(shape, padded, strict=False)))
 
 
-@operator("_npi_broadcast_to", np="broadcast_to")
-def np_broadcast_to(array: Value, *, shape: Shape = ()) -> Value:
-    """Stretch axes of size 1 to `shape`."""
-    return array.broadcast_to(shape)
-
-
 @operator("broadcast_like", "_npx_broadcast_like")
 def broadcast_like(lhs: Value, rhs: Value, *, lhs_axes: Shape | None = None, rhs_axes: Shape | None = None) -> Value:
     """Stretch `lhs` to the shape of `rhs`, or only `lhs_axes` to the sizes of `rhs_axes`."""
@@ -171,7 +150,7 @@ def broadcast_like(lhs: Value, rhs: Value, *, lhs_axes: Shape | None = None, rhs
     return lhs.broadcast_to(tuple(sizes.get(axis, size) for axis, size in enumerate(lhs.shape)))
 
 
-@operator("Concat", "concat", "_npi_concatenate")
+@operator("Concat", "concat")
 def concat(*data: Value, dim: int | None = 1, num_args: int | None = None) -> Value:
     """Join arrays along the axis `dim`, or for None, all their elements."""
     require_count("num_args", num_args, data)
@@ -195,24 +174,3 @@ def split(data: Value, *, num_outputs: Count, axis: int = 1, squeeze_axis: bool 
     require(width and not rest, f"axis {axis} of {data.shape} does not split into {num_outputs} equal parts.")
     parts = [p.slice_along(data, axis, index * width, (index + 1) * width) for index in range(num_outputs)]
     return [squeeze(part, axis=(axis,)) for part in parts] if squeeze_axis else parts
-
-
-@front_end("np.concatenate")
-def np_concatenate(family: Family, seq: Any, axis: int | None = 0, out: Any = None) -> Any:
-    """Join arrays along an axis, or for None, all their elements."""
-    arrays = [family.convert(array) for array in seq]
-    if axis is None:
-        arrays = [family["_np_reshape"](array, -1) for array in arrays]
-    return family["_npi_concatenate"](*arrays, dim=axis or 0, out=out)
-
-
-@front_end("np.stack")
-def np_stack(family: Family, arrays: Any, axis: int = 0, out: Any = None) -> Any:
-    """Join arrays of one shape along a new axis."""
-    return family["_npi_stack"](*map(family.convert, arrays), axis=axis, out=out)
-
-
-@front_end("np.swapaxes")
-def np_swap_axes(family: Family, a: Any, axis1: int, axis2: int) -> Any:
-    """Exchange two axes."""
-    return family["_npi_swapaxes"](family.convert(a), axis1, axis2)

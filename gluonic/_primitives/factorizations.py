@@ -24,7 +24,7 @@ def _mirrored_lower(matrices: Value) -> Value:
     return f.where(f.less_equal(_offsets(matrices), 0), matrices, matrices.T)
 
 
-def _identities(like: Value) -> Value:
+def identities(like: Value) -> Value:
     return f.equal(_offsets(like), 0).astype(like.dtype).broadcast_to(like.shape)
 
 
@@ -53,7 +53,7 @@ def _solve_vjp(grad: Value, out: Value, a: Value, b: Value, *, name: str) -> lis
 
 
 def inverse(a: Value, name: str) -> Value:
-    return solve(a, _identities(a), name=name)
+    return solve(a, identities(a), name=name)
 
 
 cholesky = Primitive(_like_first, "cholesky")  # the lower factor, from the lower triangle
@@ -90,7 +90,7 @@ def log_determinant(a: Value, *, name: str) -> list[Type]:
 log_determinant.vjp(lambda grad, out, a, name: [grad[1] and _for_each_matrix(grad[1]) * inverse(a.T, name)])
 
 
-def _or_zeros(grads: list[Value | None], outs: list[Value]) -> list[Value]:
+def or_zeros(grads: list[Value | None], outs: list[Value]) -> list[Value]:
     return [grad or full(out.shape, 0, out.dtype) for grad, out in zip(grads, outs, strict=True)]
 
 
@@ -102,7 +102,7 @@ def lq(a: Value, *, name: str) -> list[Type]:
 
 @lq.vjp
 def _lq_vjp(grads: list[Value | None], outs: list[Value], a: Value, *, name: str) -> list[Value]:
-    (q, lower), (to_q, to_lower) = outs, _or_zeros(grads, outs)
+    (q, lower), (to_q, to_lower) = outs, or_zeros(grads, outs)
     return [solve(lower.T, to_q + _mirrored_lower(lower.T @ to_lower - to_q @ q.T) @ q, name=name)]
 
 
@@ -115,8 +115,8 @@ def symmetric_eigen(a: Value, *, name: str) -> list[Type]:
 @symmetric_eigen.vjp
 def _symmetric_eigen_vjp(grads: list[Value | None], outs: list[Value], a: Value, *, name: str) -> list[Value]:
     """The gradient is symmetric. Rotations among the vectors of one repeated eigenvalue do not count."""
-    (vectors, values), (to_vectors, to_values) = outs, _or_zeros(grads, outs)
-    middle = _identities(a) * to_values.reshape(*values.shape, 1)
+    (vectors, values), (to_vectors, to_values) = outs, or_zeros(grads, outs)
+    middle = identities(a) * to_values.reshape(*values.shape, 1)
     if grads[0]:
         column, turns = values.reshape(*values.shape, 1), to_vectors @ vectors.T
         gaps = column - column.T

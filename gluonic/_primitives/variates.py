@@ -3,6 +3,8 @@
 from gluonic._base import dtypes
 from gluonic._primitives.core import Primitive, Type, Value, no_gradient
 from gluonic._primitives.pointwise import f
+from gluonic._primitives.sources import constant, random_state
+from gluonic._primitives.steering import custom_gradient
 
 
 @Primitive
@@ -34,6 +36,22 @@ def all_hold(conditions: Value, *, failure: str) -> Type:
 
 for _primitive in (variate, categorical, multinomial, all_hold):
     _primitive.vjp(no_gradient)
+
+
+@Primitive
+def gamma_slope(state: Value, shapes: Value, samples: Value, digammas: Value, *, kind: str) -> Type:
+    """How fast each gamma sample moves with its shape, at a fixed quantile. The samplers' kernel ignores the state."""
+    return samples.type
+
+
+def _gamma_gradient(grad: Value, samples: Value, shapes: Value) -> Value:
+    unused = constant((0, 0), dtypes.uint64)
+    return grad * gamma_slope(unused, shapes, samples, f.polygamma(shapes, 0), kind="gamma_slope")
+
+
+def differentiable_gamma(shapes: Value) -> Value:
+    """Draw standard gamma samples, with the implicit gradient of Figurnov, Mohamed and Mnih (2018)."""
+    return custom_gradient(variate(random_state(), shapes, kind="gamma"), shapes, rule=_gamma_gradient)
 
 
 def checked(value: Value, conditions: Value, failure: str) -> Value:

@@ -3,21 +3,17 @@ from typing import Any
 
 def Custom(*data: Any, op_type: Any = ..., out: Any = ..., name: Any = ...) -> Any:
     """Run the operator that `operator.register(op_type)` describes. Other keywords are its inputs and attributes."""
-def _random_categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Draw classes in proportion to the last axis of `data`. With `get_prob`, also return the logarithms of those."""
-def _random_multinomial(data: Any = ..., *chances: Any, shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Given one array, act as `sample_categorical`. Given `n` and `p`, draw how many of n trials fall in each class."""
 def activation(data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply an activation function, element by element."""
 def add_n(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sum of arrays of one shape."""
 def arange_like(data: Any = ..., start: Any = ..., step: Any = ..., repeat: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Count from `start` by `step`, each number `repeat` times: in the shape of `data`, or along one of its axes."""
-def batch_dot(lhs: Any = ..., rhs: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., forward_stype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def batch_dot(*args: Any, **kwargs: Any) -> Any:
     """Multiply two stacks of equally many matrices."""
 def batch_flatten(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Keep the first axis, and merge the others into one."""
-def batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def batch_norm(*args: Any, **kwargs: Any) -> Any:
     """Normalize each channel: in training by the batch's statistics, which update the moving ones, else by those."""
 def batch_norm_with_relu(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply `BatchNorm`, and rectify its output."""
@@ -39,6 +35,8 @@ def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., 
     """Convert to another dtype. Floats become integers by truncation."""
 def cond(pred: Any, then_func: Any, else_func: Any, inputs: Any, name: Any = ...) -> Any:
     """Return `then_func(*inputs)` if `pred(*inputs)` is not zero, else `else_func(*inputs)`."""
+def constraint_check(*args: Any, **kwargs: Any) -> Any:
+    """Return True. Unless all elements are true, reading what is computed from it raises a ValueError with `msg`."""
 def convolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
 def ctc_loss(data: Any = ..., label: Any = ..., data_lengths: Any = ..., label_lengths: Any = ..., use_data_lengths: Any = ..., use_label_lengths: Any = ..., blank_label: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -51,7 +49,7 @@ def digamma(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...)
     """Return the derivative of log(gamma(x)), element by element."""
 def dropout(data: Any = ..., p: Any = ..., mode: Any = ..., axes: Any = ..., cudnn_off: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """In training, zero each element with probability `p` and scale up the rest. The mask is shared along `axes`."""
-def embedding(data: Any = ..., weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def embedding(data: Any = ..., weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., **options: Any) -> Any:
     """Look up a row of `weight` for each index. Indices out of range are clipped."""
 def erf(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the error function, element by element."""
@@ -59,16 +57,20 @@ def erfinv(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) 
     """Return the inverse of the error function, element by element."""
 def foreach(body: Any, data: Any, init_states: Any, name: Any = ...) -> Any:
     """Run `outputs, states = body(row, states)` down the data. Return the stacked outputs, and the last states."""
-def fully_connected(data: Any = ..., weight: Any = ..., bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Apply the affine map `data @ weight.T + bias`, to all axes after the first, or without `flatten` to the last."""
+def fully_connected(x: Any = ..., weight: Any = ..., bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, data: Any = ..., **options: Any) -> Any:
+    """Return `x @ weight.T`, plus the bias if there is one, on all axes after the first or without `flatten` the last."""
 def gamma(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the gamma function, element by element."""
 def gammaln(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return log(|gamma(x)|), element by element."""
 def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
-def group_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., num_groups: Any = ..., eps: Any = ..., output_mean_var: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Normalize each group of a sample's channels. `gamma` and `beta` have an element for each group or each channel."""
+def group_norm(data: Any, gamma: Any, beta: Any, num_groups: Any = ..., eps: Any = ..., output_mean_var: Any = ..., **options: Any) -> Any:
+    """Normalize each sample's groups of channels, then scale and shift."""
+def index_add(a: Any = ..., ind: Any = ..., val: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `a`, with `val` added at `a[ind[0], ind[1], ...]`, once for each time that a place is named."""
+def index_update(a: Any = ..., ind: Any = ..., val: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `a`, with `val` at `a[ind[0], ind[1], ...]`. Of writes to one place the last wins, and all get a gradient."""
 def instance_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., eps: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Normalize each channel of each sample over its positions, then scale and shift it."""
 def interleaved_matmul_encdec_qk(queries: Any = ..., keys_values: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -83,8 +85,8 @@ def layer_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., axis: Any = .
     """Normalize along one axis, then scale and shift. `output_mean_var` adds the mean and standard deviation."""
 def leaky_relu(data: Any = ..., gamma: Any = ..., act_type: Any = ..., slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply a rectifier with a fixed, learned (`gamma`), random or smooth negative side."""
-def log_softmax(data: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Turn scores along an axis into the logarithms of probabilities."""
+def log_softmax(data: Any = ..., axis: Any = ..., length: Any = ..., temperature: Any = ..., use_length: Any = ..., dtype: Any = ..., **options: Any) -> Any:
+    """Turn scores along an axis into the logarithms of probabilities. Those past each `length` get -inf."""
 def masked_log_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the logarithm of `masked_softmax`, which is -inf where `mask` is false."""
 def masked_softmax(data: Any = ..., mask: Any = ..., axis: Any = ..., temperature: Any = ..., normalize: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -97,15 +99,17 @@ def multibox_prior(data: Any = ..., sizes: Any = ..., ratios: Any = ..., clip: A
     """Return corners of anchors at each pixel: each size in the first ratio, then the first size in the other ratios."""
 def multibox_target(anchor: Any = ..., label: Any = ..., cls_pred: Any = ..., overlap_threshold: Any = ..., ignore_label: Any = ..., negative_mining_ratio: Any = ..., negative_mining_thresh: Any = ..., minimum_negative_samples: Any = ..., variances: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Match anchors to labels, rows of a class and corners, and return their offsets, a mask, and their classes + 1."""
+def nonzero(a: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return a row of int64 coordinates for each element that is not zero. A 0-d array counts as a vector."""
 def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., out_dtype: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the L1 or L2 norm over `axis`, by default over all axes."""
-def one_hot(indices: Any = ..., depth: Any = ..., on_value: Any = ..., off_value: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def one_hot(*args: Any, **kwargs: Any) -> Any:
     """Add a last axis of size `depth`, with `on_value` at each index. An index out of range leaves its row off."""
 def pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Surround the data with a constant, its edges or its mirror image. `pad_width` has (before, after) by axis."""
-def pick(data: Any = ..., index: Any = ..., axis: Any = ..., keepdims: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def pick(*args: Any, **kwargs: Any) -> Any:
     """Choose one element along `axis` for each position of the other axes."""
-def pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def pooling(*args: Any, **kwargs: Any) -> Any:
     """Reduce each window, or with `global_pool` all positions. The convention rounds the output size down or up."""
 def relu(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return max(x, 0), element by element."""
@@ -113,7 +117,7 @@ def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = 
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Give `lhs` the shape of `rhs`, or replace a range of its axes by a range of those."""
-def rnn(data: Any = ..., parameters: Any = ..., state: Any = ..., state_cell: Any = ..., sequence_length: Any = ..., state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = ..., mode: Any = ..., p: Any = ..., state_outputs: Any = ..., projection_size: Any = ..., lstm_state_clip_min: Any = ..., lstm_state_clip_max: Any = ..., lstm_state_clip_nan: Any = ..., use_sequence_length: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def rnn(*args: Any, **kwargs: Any) -> Any:
     """Run stacked recurrent layers over data of (time, batch, features), with dropout `p` between the layers."""
 def roi_pooling(data: Any = ..., rois: Any = ..., pooled_size: Any = ..., spatial_scale: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut each region, scaled and rounded to whole pixels, into `pooled_size` bins, and take each bin's maximum."""
@@ -147,8 +151,8 @@ def slice_like(data: Any = ..., shape_like: Any = ..., axes: Any = ..., *, out: 
     """Cut the given axes, by default all, down to the sizes that they have in `shape_like`."""
 def smooth_l1(data: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return (s x)² / 2 where |x| is below 1 / s², and |x| - 1 / (2 s²) elsewhere, for the scalar s."""
-def softmax(data: Any = ..., length: Any = ..., axis: Any = ..., temperature: Any = ..., dtype: Any = ..., use_length: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Turn scores along an axis into probabilities. With `use_length`, those past each `length` get 0."""
+def softmax(data: Any = ..., length: Any = ..., axis: Any = ..., temperature: Any = ..., use_length: Any = ..., dtype: Any = ..., **options: Any) -> Any:
+    """Turn scores along an axis into probabilities. Those past each `length` get 0."""
 def softsign(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return x / (1 + |x|), element by element."""
 def stop_gradient(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

@@ -1,10 +1,11 @@
-"""`np` arrays in files."""
+"""`np` arrays in files, and on the memory of other libraries."""
 
 from typing import Any
 
 from gluonic._base.files import FilePath
 from gluonic._ext.modes import api_level
 from gluonic._formats import arrays as array_files
+from gluonic.ndarray import utils as nd_utils
 from gluonic.ndarray.utils import from_file, to_host
 from gluonic.numpy.multiarray import ndarray
 
@@ -35,3 +36,13 @@ def load(file: FilePath) -> Any:
     loaded = from_file(ndarray, array_files.load(file))
     with open(file, "rb") as stream:
         return loaded[0] if stream.read(4) == b"\x93NUM" else loaded
+
+
+def from_numpy(ndarray: Any, zero_copy: bool = True) -> Any:
+    """Return an `np` array on the memory of a NumPy array, or without `zero_copy` on a copy of it."""
+    return nd_utils.from_numpy(ndarray, zero_copy).as_np_ndarray()
+
+
+def from_dlpack(dlpack: Any) -> Any:
+    """Return an `np` array on the memory that a DLPack capsule, or another library's array, describes."""
+    return nd_utils.from_dlpack(dlpack).as_np_ndarray()

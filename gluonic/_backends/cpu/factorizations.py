@@ -9,7 +9,7 @@ from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
 from gluonic._base.errors import MXNetError
-from gluonic._primitives import Node, Primitive, factorizations
+from gluonic._primitives import Node, Primitive, factorizations, spectra
 
 
 def _cofactors(a: np.ndarray) -> np.ndarray:
@@ -32,6 +32,20 @@ def _symmetric_eigen(a: np.ndarray) -> list[np.ndarray]:
     return [vectors.swapaxes(-1, -2), values]
 
 
+def _finite(a: np.ndarray) -> np.ndarray:
+    if not np.isfinite(a).all():  # LAPACK may never finish
+        raise np.linalg.LinAlgError
+    return a
+
+
+def _eigen(a: np.ndarray) -> list[np.ndarray]:
+    """Rounding may split a repeated real eigenvalue into a complex pair, by about the root of the precision."""
+    values, vectors = np.linalg.eig(a)
+    if np.any(abs(values.imag) > np.finfo(a.dtype).eps ** 0.5 * abs(values).max(-1, keepdims=True, initial=0)):
+        raise np.linalg.LinAlgError
+    return [values.real, vectors.real]
+
+
 _NOT_FINITE = "cannot be factorized. Check it for NaN and infinity."
 _SINGULAR = "is singular. Add a small multiple of the identity."
 _ROUTINES: dict[Primitive, tuple[Callable[..., Any], str]] = {  # and what a failure says about the matrix
@@ -42,6 +56,10 @@ _ROUTINES: dict[Primitive, tuple[Callable[..., Any], str]] = {  # and what a fai
     factorizations.log_determinant: (np.linalg.slogdet, _NOT_FINITE),
     factorizations.lq: (_lq, _NOT_FINITE),
     factorizations.symmetric_eigen: (_symmetric_eigen, _NOT_FINITE),
+    spectra.singular: (lambda a: list(np.linalg.svd(_finite(a), full_matrices=False)), _NOT_FINITE),
+    spectra.singular_values: (lambda a: np.linalg.svd(_finite(a), compute_uv=False), _NOT_FINITE),
+    spectra.pseudo_inverse: (lambda a, shares: np.linalg.pinv(_finite(a), shares), _NOT_FINITE),
+    spectra.eigen: (_eigen, "has complex eigenvalues, NaN or infinity. Arrays are real: use NumPy's function."),
 }
 
 

@@ -8,7 +8,7 @@ from gluonic._ext.kernels import variates as kernels
 from gluonic._primitives import Node, variates
 
 
-@lowers(variates.variate)
+@lowers(variates.variate, variates.gamma_slope)
 def _variate(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
     return schedule.run(node, kernels.elementwise(node.attrs["kind"], node.outputs[0].size), inputs)
 

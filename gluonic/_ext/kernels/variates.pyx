@@ -61,6 +61,29 @@ cdef double gamma(Stream* stream, double shape) noexcept nogil:
             return d * v
 
 
+cdef double gamma_slope(double a, double x, double digamma) noexcept nogil:
+    """Return dx/da at a fixed quantile: the incomplete gamma function's series or continued fraction, differentiated.
+
+    Either takes about sqrt(a) terms. Past 1e6, the normal limit errs by under 1e-6.
+    """
+    if not (0 < a < INFINITY and 0 < x < INFINITY):
+        return 0 if x == 0 else NAN
+    if a > 1e6:
+        return sqrt(x / a)
+    cdef double n = 1, term = 1, d_term = 0, total = 1, d_total = 0
+    if x < a + 1:
+        while term > 1e-17 * total:
+            d_term, term = (d_term - term / (a + n)) * x / (a + n), term * x / (a + n)
+            total, d_total, n = total + term, d_total + d_term, n + 1
+        return -x / a * (total * (log(x) - digamma - 1 / a) + d_total)
+    n = floor(120 + 4 * sqrt(a))
+    total = x + 2 * n + 1 - a
+    while n > 0:  # from the fraction's far end
+        term = n * (n - a) / total
+        d_total, total, n = (n + term * d_total) / total - 1, x + 2 * n - 1 - a - term, n - 1
+    return x / total * (log(x) - digamma - d_total / total)
+
+
 cdef double poisson(Stream* stream, double rate) noexcept nogil:
     """Count arrivals for a small rate, and else use Hörmann's transformed rejection, PTRS (1993)."""
     if not 0 <= rate < INFINITY:
@@ -113,6 +136,11 @@ cdef double binomial(Stream* stream, double n, double chance) noexcept nogil:
 
 cdef void gamma_row(const Variates* p, Stream* stream, char** operands, int64_t row) noexcept nogil:
     (<double*>operands[2])[row] = gamma(stream, (<double*>operands[1])[row])
+
+
+cdef void gamma_slope_row(const Variates* p, Stream* stream, char** operands, int64_t row) noexcept nogil:
+    cdef double** arrays = <double**>operands
+    arrays[4][row] = gamma_slope(arrays[1][row], arrays[2][row], arrays[3][row])
 
 
 cdef void poisson_row(const Variates* p, Stream* stream, char** operands, int64_t row) noexcept nogil:
@@ -197,7 +225,12 @@ cdef Launch by_rows(Row row, int64_t rows, double ns_each, int64_t classes=0, in
 
 
 def elementwise(str kind, int64_t n):
-    """Operands: state, the shape of 'gamma', the rate of 'poisson' or the trials and chance of 'binomial', out (n)."""
+    """Operands: state, the shape of 'gamma', the rate of 'poisson' or the trials and chance of 'binomial', out (n).
+
+    'gamma_slope' has the shapes, their samples and their digammas.
+    """
+    if kind == "gamma_slope":
+        return by_rows(gamma_slope_row, n, 400)
     if kind == "gamma":
         return by_rows(gamma_row, n, 60)
     return by_rows(poisson_row, n, 60) if kind == "poisson" else by_rows(binomial_row, n, 100)

@@ -2,7 +2,22 @@
 
 from gluonic._operators.numpy import (
     choosing,
+    creation,
+    diagonals,
+    editing,
+    einsum,
+    joining,
+    linalg,
+    network,
+    norms,
+    numerics,
+    products,
+    random_functions,
+    rearranging,
     reductions,
+    samplers,
+    sets,
+    shapes,
     statistics,
     ufuncs,
 )

@@ -1,4 +1,4 @@
-"""A block's `F.npx`: the operators of `npx`, on symbols."""
+"""The operators of `npx`, on symbols."""
 
 from gluonic.symbol.symbol import NP_SYM as _NP_SYM
 

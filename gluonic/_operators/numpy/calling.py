@@ -1,0 +1,83 @@
+"""What lies between a function with NumPy's interface and its operators."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gluonic._base import dtypes
+from gluonic._base.dtypes import DType
+from gluonic._base.errors import MXNetValueError
+from gluonic._operators.binding import NP, Family
+from gluonic._operators.helpers import float_to_compute_in, or_np_default
+from gluonic._operators.registry import Body, Operator, find, front_end, operator
+from gluonic._primitives import Value
+
+
+def require_value(condition: object, message: str) -> None:
+    """Refuse an argument with an error that is also the ValueError that NumPy raises."""
+    if not condition:
+        raise MXNetValueError(message)
+
+
+def is_array(operand: object) -> bool:
+    """Whether this is an array or a symbol of gluonic."""
+    return hasattr(type(operand), "_family")
+
+
+def as_indices(family: Family, indices: Any) -> Any:
+    """Convert indices, which must not pass through the default float32."""
+    if is_array(indices):
+        return indices
+    host = np.asarray(indices)
+    return family.convert(host, dtypes.bool_ if host.dtype == dtypes.bool_ else dtypes.int64)
+
+
+def each_output(result: Any) -> list[Any]:
+    """Return a list of what an operator gave: one array, several, or a symbol."""
+    if isinstance(result, list):
+        return result
+    return [type(result)([entry]) for entry in result._entries] if hasattr(result, "list_outputs") else [result]
+
+
+def or_default_float(dtype: DType | None = None) -> DType:
+    return or_np_default(dtype) or dtypes.float32
+
+
+def as_floats(*values: Value) -> tuple[DType, list[Value]]:
+    """Return the dtype of the result, the default float for integers, and the values in the float to compute it in."""
+    dtype = dtypes.promote(*(value.dtype for value in values))
+    wide = [value.astype(dtype).astype(float_to_compute_in(dtype)) for value in values]
+    return dtype if dtypes.is_float(dtype) else or_default_float(), wide
+
+
+def compiled(body: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function on arrays from a function on values: one step of an operator that runs in several."""
+    return NP.bound(Operator(body, [body.__name__]), body.__name__)
+
+
+def np_operator(*names: str, functions: str, **options: Any) -> Callable[[Body], Body]:
+    """Register an operator whose parameters are NumPy's, and the functions that call it on anything array-like."""
+
+    def decorate(body: Body) -> Body:
+        operator(*names, **options)(body)
+        name, registered = names[0], find(names[0])
+        inputs = registered.input_names
+
+        def function(family: Family, *args: Any, **kwargs: Any) -> Any:
+            for key in inputs[len(args) :]:
+                if key in kwargs:
+                    kwargs[key] = family.convert(kwargs[key])
+            result = family[name](*map(family.convert, args[: len(inputs)]), *args[len(inputs) :], **kwargs)
+            return tuple(each_output(result)) if "outputs" in options else result
+
+        shown = inspect.signature(NP[name])
+        first = inspect.Parameter("family", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        function.__signature__ = shown.replace(parameters=[first, *shown.parameters.values()])  # type: ignore[attr-defined]
+        function.__name__ = function.__qualname__ = functions.split()[0].rpartition(".")[2]
+        function.__doc__ = body.__doc__
+        front_end(*functions.split())(function)
+        return body
+
+    return decorate
