@@ -121,8 +121,7 @@ class Family:
     def __init__(self, is_np: bool) -> None:
         self.is_np = is_np
         self._functions: dict[str, Any] = {}
-        # `np` sets it, to take lists and NumPy arrays. The dtype is for those alone.
-        self.convert: Callable[..., Any] = lambda operand, dtype=None: operand
+        self.convert: Callable[[Any], Any] = lambda operand: operand  # `np` sets it, to take lists and NumPy arrays
 
     @classmethod
     @functools.cache

@@ -17,8 +17,8 @@ from gluonic._primitives.ordering import order
 from gluonic._primitives.shaping import flip
 
 
-def _linalg(name: str, *aliases: str, outputs: int = 1) -> Callable[[Body], Body]:
-    return operator(f"_linalg_{name}", f"linalg_{name}", *aliases, outputs=lambda attrs: numbered_outputs(outputs))
+def _linalg(name: str, outputs: int = 1) -> Callable[[Body], Body]:
+    return operator(f"_linalg_{name}", f"linalg_{name}", outputs=lambda attrs: numbered_outputs(outputs))
 
 
 def _require_square(matrices: Value) -> None:

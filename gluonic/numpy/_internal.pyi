@@ -57,8 +57,18 @@ def around(x: Any = ..., decimals: Any = ..., *, out: Any = ..., name: Any = ...
     """Round to a number of decimals, which may be negative. Halves go to the even neighbour."""
 def array_split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
+def atleast_1d(*arys: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return each array with at least 1 axes, adding those of size 1."""
+def atleast_2d(*arys: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return each array with at least 2 axes, adding those of size 1."""
+def atleast_3d(*arys: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return each array with at least 3 axes, adding those of size 1."""
 def average(a: Any = ..., weights: Any = ..., axis: Any = ..., returned: Any = ..., weighted: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the weighted mean over `axis`, and if `returned` the sum of the weights."""
+def bernoulli(input1: Any = ..., prob: Any = ..., logit: Any = ..., size: Any = ..., dtype: Any = ..., is_logit: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw 1 with a probability, and else 0. With `is_logit`, the parameter is the logarithm of the odds."""
+def bincount(data: Any = ..., weights: Any = ..., minlength: Any = ..., has_weights: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Count how often each integer from 0 up occurs, or add up its weights."""
 def bitwise_and(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return bitwise_and(lhs, rhs), element by element, with broadcasting."""
 def bitwise_and_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -81,6 +91,8 @@ def bitwise_xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = .
     """Return bitwise_xor(lhs, rhs), element by element, with broadcasting."""
 def bitwise_xor_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return bitwise_xor(data, scalar), element by element."""
+def blackman(M: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the Blackman window of `M` points."""
 def boolean_mask(data: Any = ..., index: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Keep the slices along `axis` whose element of the vector `index` is not zero."""
 def boolean_mask_assign_scalar(data: Any = ..., mask: Any = ..., value: Any = ..., start_axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -88,17 +100,23 @@ def boolean_mask_assign_scalar(data: Any = ..., mask: Any = ..., value: Any = ..
 def boolean_mask_assign_tensor(data: Any = ..., mask: Any = ..., value: Any = ..., start_axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return `data` with `value` broadcast to what the mask, which covers the axes from `start_axis`, selects."""
 def broadcast_to(array: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Stretch axes of size 1 to `shape`."""
+    """Stretch axes of size 1 to `shape`, in which -2 keeps an axis as it is."""
 def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Convert to another dtype. Floats become integers by truncation."""
 def cbrt(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the cube root, element by element."""
 def ceil(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer at or above, element by element."""
+def choice(input1: Any = ..., input2: Any = ..., a: Any = ..., size: Any = ..., replace: Any = ..., weighted: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw int64 indices below `a`, or into the first input. If `weighted`, the last input has their probabilities."""
+def cholesky(A: Any = ..., lower: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the lower triangle L for which `A = L @ L.T`, or else its transpose. Only that triangle is read."""
 def clip(data: Any = ..., a_min: Any = ..., a_max: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Limit the elements to [a_min, a_max]. The gradient passes at both bounds."""
-def concatenate(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Join arrays along the axis `dim`, or for None, all their elements."""
+def column_stack(*data: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Join arrays along the second axis. A vector counts as a column."""
+def concatenate(*data: Any, axis: Any = ..., dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Join arrays along `axis`, which is also spelled `dim`, or for None, all their elements."""
 def copy(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy."""
 def copysign(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -111,16 +129,46 @@ def cos(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any
     """Return the cosine, element by element."""
 def cosh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the hyperbolic cosine, element by element."""
+def cross(a: Any = ..., b: Any = ..., axisa: Any = ..., axisb: Any = ..., axisc: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return cross products of vectors of 3 or 2 components. Two of 2 give only the third component."""
 def cumprod(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the running products along `axis`, by default those of the flattened array. Integers give 64 bits."""
 def cumsum(a: Any = ..., axis: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the running sums along `axis`, by default those of the flattened array."""
 def degrees(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an angle in radians as degrees, element by element."""
-def det(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def delete(arr: Any = ..., obj: Any = ..., start: Any = ..., stop: Any = ..., step: Any = ..., int_ind: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Leave out, along an axis, the index `int_ind`, or a slice that has a `step`, or else what `obj` selects."""
+def det(a: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the determinant of each matrix."""
+def diag(data: Any = ..., k: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Make a matrix with a vector on its `k`-th diagonal, or take that diagonal of a matrix."""
+def diag_indices_from(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the coordinates of the main diagonal, down the first axis."""
+def diagflat(array: Any = ..., k: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Make a matrix with all the elements on its `k`-th diagonal."""
+def diagonal(a: Any = ..., offset: Any = ..., axis1: Any = ..., axis2: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Take a diagonal of two axes, as the last axis."""
+def diff(a: Any = ..., n: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Subtract from each element along `axis` the one before it, `n` times over."""
 def dot(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
+def dsplit(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Cut an axis into `sections` equal parts, or else into parts that start at `indices`."""
+def dstack(*data: Any, num_args: Any = ..., dim: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Join arrays along the third axis. `dim`, which files may hold, does not decide that."""
+def ediff1d(ary: Any = ..., to_begin: Any = ..., to_end: Any = ..., to_begin_arr_given: Any = ..., to_end_arr_given: Any = ..., to_begin_scalar: Any = ..., to_end_scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the differences of consecutive elements, between two optional ends: arrays or numbers."""
+def eig(a: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the eigenvalues, which must be real, and the eigenvectors as columns of length 1."""
+def eigh(A: Any = ..., UPLO: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return ascending eigenvalues, and eigenvectors as columns, from one triangle of each symmetric matrix."""
+def eigvals(a: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the eigenvalues, which must be real."""
+def eigvalsh(A: Any = ..., UPLO: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return ascending eigenvalues from one triangle of each symmetric matrix."""
+def einsum(*data: Any, subscripts: Any = ..., optimize: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Sum products of the operands over the axes that the subscripts say. The order is always optimized."""
 def equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return equal(lhs, rhs), element by element, with broadcasting."""
 def equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -131,8 +179,16 @@ def expand_dims(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any =
     """Insert an axis of size 1."""
 def expm1(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return exp(x) - 1, accurate near 0, element by element."""
+def exponential(input1: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the exponential distribution with mean `scale`."""
+def eye(N: Any = ..., M: Any = ..., k: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return an N by M matrix, square by default, with ones on the `k`-th diagonal above the main one."""
+def fill_diagonal(a: Any = ..., val: Any = ..., wrap: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `a` with the numbers `val`, over and over, on its main diagonal. `wrap` repeats it down a tall one."""
 def fix(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer part, element by element."""
+def flip(m: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Reverse the order of the elements along the given axes, by default all."""
 def floor(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer at or below, element by element."""
 def floor_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -151,8 +207,12 @@ def fmod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx
     """Return fmod(lhs, rhs), element by element, with broadcasting."""
 def fmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return fmod(data, scalar), element by element."""
-def full(shape: Any = ..., dtype: Any = ..., value: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Return an array of one value."""
+def full(shape: Any = ..., dtype: Any = ..., value: Any = ..., double_value: Any = ..., int_value: Any = ..., uint_value: Any = ..., value_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return an array of one value: `value`, or the signed, unsigned or double one for a `value_type` of 0, 1 or 2."""
+def full_like(a: Any = ..., fill_value: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return one value, in the shape of `a` and by default in its dtype."""
+def gamma(input1: Any = ..., input2: Any = ..., shape: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the gamma distribution. The gradient of `shape` is that of the quantile drawn."""
 def gather_nd(data: Any = ..., indices: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `data[indices[0], indices[1], ...]`: the coordinates run down the first axis of `indices`."""
 def gcd(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -167,13 +227,35 @@ def greater_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., 
     """Return greater_equal(data, scalar), element by element."""
 def greater_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return greater(data, scalar), element by element."""
+def gumbel(input1: Any = ..., input2: Any = ..., loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the Gumbel distribution."""
+def hamming(M: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the Hamming window of `M` points."""
+def hanning(M: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the Hanning window of `M` points."""
 def histogram(data: Any = ..., bins: Any = ..., bin_cnt: Any = ..., range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return int64 counts and the bins' edges: `bins`, which ascend, or those of `bin_cnt` equal parts of `range`."""
+def hsplit(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Cut the second axis, or a vector's only one, as `split` does. `axis`, which files hold, does not decide that."""
+def hstack(*data: Any, num_args: Any = ..., dim: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Join arrays along the second axis, and vectors end to end. `dim`, which files may hold, does not decide that."""
 def hypot(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(lhs, rhs), element by element, with broadcasting."""
 def hypot_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return hypot(data, scalar), element by element."""
-def inv(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def identity(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return a matrix with ones on its main diagonal."""
+def indices(dimensions: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return each element's coordinates in an array of the given shape, down a new first axis."""
+def insert_scalar(arr: Any = ..., values: Any = ..., val: Any = ..., start: Any = ..., stop: Any = ..., step: Any = ..., int_ind: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Insert `values`, or the number `val`, before the index `int_ind`, or else before each index of a slice."""
+def insert_slice(arr: Any = ..., values: Any = ..., val: Any = ..., start: Any = ..., stop: Any = ..., step: Any = ..., int_ind: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Insert `values`, or the number `val`, before the index `int_ind`, or else before each index of a slice."""
+def insert_tensor(arr: Any = ..., values: Any = ..., obj: Any = ..., val: Any = ..., start: Any = ..., stop: Any = ..., step: Any = ..., int_ind: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Insert `values`, or the number `val`, before each of the indices `obj`."""
+def interp(xp: Any = ..., fp: Any = ..., x: Any = ..., left: Any = ..., right: Any = ..., period: Any = ..., x_scalar: Any = ..., x_is_scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Interpolate linearly, in float64, between the points (xp, fp). `left` and `right` are the values outside."""
+def inv(a: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the inverse of each matrix."""
 def isclose(a: Any = ..., b: Any = ..., rtol: Any = ..., atol: Any = ..., equal_nan: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether |a - b| is at most atol + rtol |b|. An infinity is close only to itself."""
@@ -187,6 +269,10 @@ def isneginf(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -
     """Return whether the input is -inf, element by element."""
 def isposinf(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return whether the input is +inf, element by element."""
+def kron(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the Kronecker product: a block for each element of `a`, which holds `b` times that element."""
+def laplace(input1: Any = ..., input2: Any = ..., loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the Laplace distribution."""
 def lcm(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return lcm(lhs, rhs), element by element, with broadcasting."""
 def lcm_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -203,8 +289,8 @@ def less_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, 
     """Return less_equal(data, scalar), element by element."""
 def less_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return less(data, scalar), element by element."""
-def linspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Return `num` evenly spaced values from `start` to `stop`, which without `endpoint` is left out."""
+def linspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., dtype: Any = ..., start_double: Any = ..., stop_double: Any = ..., start_int: Any = ..., stop_int: Any = ..., start_uint: Any = ..., stop_uint: Any = ..., value_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `num` evenly spaced values. The bounds are `start` and `stop`, or those that `value_type` picks."""
 def log(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the natural logarithm, element by element."""
 def log10(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -231,8 +317,18 @@ def logical_xor(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = .
     """Return logical_xor(lhs, rhs), element by element, with broadcasting."""
 def logical_xor_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return logical_xor(data, scalar), element by element."""
+def logistic(input1: Any = ..., input2: Any = ..., loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the logistic distribution."""
+def logspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = ..., base: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `base` to the power of `num` evenly spaced values."""
+def lstsq(A: Any = ..., B: Any = ..., rcond: Any = ..., finfoEps32: Any = ..., finfoEps64: Any = ..., new_default: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the x that brings `A @ x` nearest to B, the squared residuals, and the rank and singular values of A."""
 def matmul(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
+def matrix_rank(M: Any = ..., tol: Any = ..., hermitian: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Count each matrix's singular values above `tol`. `hermitian` is a hint."""
+def matrix_rank_none_tol(M: Any = ..., finfoEps32: Any = ..., finfoEps64: Any = ..., hermitian: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Count each matrix's singular values that are more than rounding errors. Files also hold the two epsilons."""
 def max(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the maximum over `axis`, by default over all axes."""
 def maximum(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -251,8 +347,12 @@ def mod(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx:
     """Return mod(lhs, rhs), element by element, with broadcasting."""
 def mod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return mod(data, scalar), element by element."""
+def moveaxis(a: Any = ..., source: Any = ..., destination: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Move an axis, or several, to new places. The others keep their order."""
 def multi_all_finite(*data: Any, num_arrays: Any = ..., init_output: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return float32 [1] if no array holds NaN or an infinity, else [0]."""
+def multinomial(a: Any = ..., n: Any = ..., pvals: Any = ..., size: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw how many of `n` trials fall in each class. The last class has the probability that the others leave."""
 def multiply(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return multiply(lhs, rhs), element by element, with broadcasting."""
 def multiply_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -261,7 +361,13 @@ def nan_to_num(data: Any = ..., copy: Any = ..., nan: Any = ..., posinf: Any = .
     """Replace NaN and the infinities, by default with 0 and the extreme finite numbers. `copy` is a hint."""
 def negative(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the negation, element by element."""
-def normal(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def nonzero(a: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return a row of int64 coordinates for each element that is not zero. A 0-d array counts as a vector."""
+def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., keepdims: Any = ..., flag: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return norms over one axis or two. `flag` is -1 to go by `ord`, 1 for Frobenius's, 2 for the nuclear norm."""
+def normal(input1: Any = ..., input2: Any = ..., loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
+def normal_n(input1: Any = ..., input2: Any = ..., loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
 def not_equal(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return not_equal(lhs, rhs), element by element, with broadcasting."""
@@ -269,14 +375,28 @@ def not_equal_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, o
     """Return not_equal(data, scalar), element by element."""
 def ones(shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an array of ones."""
+def pad(data: Any = ..., pad_width: Any = ..., mode: Any = ..., constant_values: Any = ..., constant_value: Any = ..., reflect_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Extend each axis at both ends, as NumPy's `pad` does. 1.9.1's files spell the constant `constant_value`."""
+def pareto(input1: Any = ..., a: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the Lomax distribution, Pareto's of the second kind, with shape `a`."""
 def percentile(a: Any = ..., q: Any = ..., axis: Any = ..., interpolation: Any = ..., keepdims: Any = ..., q_scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the percentiles `q`, from 0 to 100, over `axis`. Their axis comes first."""
+def pinv(A: Any = ..., rcond: Any = ..., hermitian: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the pseudo-inverse. Singular values up to `rcond` times the largest count as 0. `hermitian` is a hint."""
+def pinv_scalar_rcond(A: Any = ..., rcond: Any = ..., hermitian: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the pseudo-inverse, with one `rcond` for all the matrices."""
+def polyval(p: Any = ..., x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Evaluate at `x` the polynomial whose coefficients, highest power first, lie along the first axis of `p`."""
 def power(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(lhs, rhs), element by element, with broadcasting."""
 def power_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(data, scalar), element by element."""
+def powerd(input1: Any = ..., a: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the distribution on [0, 1] whose density is proportional to x ** (a - 1)."""
 def prod(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the product over `axis`, by default over all axes."""
+def qr(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return Q, with orthonormal columns, and the upper triangle R, for which `A = Q @ R`."""
 def quantile(a: Any = ..., q: Any = ..., axis: Any = ..., interpolation: Any = ..., keepdims: Any = ..., q_scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the quantiles `q`, from 0 to 1, over `axis`. Their axis comes first."""
 def radians(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -285,6 +405,8 @@ def random_randint(low: Any = ..., high: Any = ..., shape: Any = ..., dtype: Any
     """Draw integers from [low, high), int32 by default."""
 def rarctan2_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return arctan2(scalar, data), element by element."""
+def rayleigh(input1: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the Rayleigh distribution with mode `scale`."""
 def rbitwise_left_shift_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return left_shift(scalar, data), element by element."""
 def rbitwise_right_shift_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -295,6 +417,8 @@ def reciprocal(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...)
     """Return 1 / x, element by element."""
 def repeat(data: Any = ..., repeats: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Repeat each element along `axis`, by default those of the flattened array."""
+def repeats(data: Any = ..., repeats: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Repeat each element along `axis` its own number of times, by default those of the flattened array."""
 def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def rfloor_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -309,6 +433,12 @@ def rmod_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: A
     """Return mod(scalar, data), element by element."""
 def rnn_param_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Join the flattened parameters of a recurrent layer along the axis `dim`."""
+def roll(a: Any = ..., shift: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Move the elements on along the given axes, by default in the flattened array. The last ones come round."""
+def rollaxis(a: Any = ..., axis: Any = ..., start: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Move an axis to just before the one that is now at `start`."""
+def rot90(m: Any = ..., k: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Rotate by `k` quarter turns, from the first of two axes towards the second."""
 def rpower_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return power(scalar, data), element by element."""
 def rsubtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -333,12 +463,14 @@ def slice_assign(lhs: Any = ..., rhs: Any = ..., begin: Any = ..., end: Any = ..
     """Return `lhs`, with `rhs` in the place that `slice` reads."""
 def slice_assign_scalar(data: Any = ..., scalar: Any = ..., begin: Any = ..., end: Any = ..., step: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the data, with a number all over the place that `slice` reads."""
-def slogdet(A: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def slogdet(a: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sign of each determinant, and the logarithm of its size."""
+def solve(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the x for which `a @ x` is `b`. With one axis, or one fewer than `a`, `b` holds vectors."""
 def sort(data: Any = ..., axis: Any = ..., is_ascend: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the elements in order along `axis`."""
 def split(data: Any = ..., indices: Any = ..., axis: Any = ..., squeeze_axis: Any = ..., sections: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Cut an axis into `sections` parts as equal as can be, or else into parts that start at `indices`."""
+    """Cut an axis into `sections` equal parts, or else into parts that start at `indices`."""
 def sqrt(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the square root, element by element."""
 def square(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -355,6 +487,8 @@ def subtract_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, ou
     """Return subtract(data, scalar), element by element."""
 def sum(a: Any = ..., axis: Any = ..., dtype: Any = ..., keepdims: Any = ..., initial: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sum over `axis`, by default over all axes."""
+def svd(a: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return U, the singular values S in descending order, and Vh, for which `a = U * S @ Vh`. They are reduced."""
 def swapaxes(data: Any = ..., dim1: Any = ..., dim2: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Exchange two axes."""
 def take(a: Any = ..., indices: Any = ..., axis: Any = ..., mode: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -363,22 +497,48 @@ def tan(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any
     """Return the tangent, element by element."""
 def tanh(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the hyperbolic tangent, element by element."""
-def tile(data: Any = ..., reps: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def tensordot(a: Any = ..., b: Any = ..., a_axes_summed: Any = ..., b_axes_summed: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Sum products over pairs of axes. The other axes of `a` come first, then those of `b`. A 0-d array just scales."""
+def tensordot_int_axes(a: Any = ..., b: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Sum products over the last `axes` axes of `a` and the first of `b`."""
+def tensorinv(a: Any = ..., ind: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the inverse under `tensordot` of `ind` axes: that of the matrix whose rows are the first `ind` axes."""
+def tensorsolve(a: Any = ..., b: Any = ..., a_axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the x for which `tensordot(a, x, x.ndim)` is `b`, once the axes `a_axes` have moved to the end of `a`."""
+def tile(A: Any = ..., reps: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Repeat the whole array `reps` times along each axis. The shorter of the shape and `reps` gains leading ones."""
+def trace(a: Any = ..., offset: Any = ..., axis1: Any = ..., axis2: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Add up a diagonal of two axes."""
 def transpose(a: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Permute the axes, or by default reverse them."""
+def tri(N: Any = ..., M: Any = ..., k: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return an N by M matrix, square by default, with ones on and below the `k`-th diagonal."""
+def tril(m: Any = ..., k: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Zero what lies above the `k`-th diagonal of the last two axes."""
+def tril_indices(n: Any = ..., k: Any = ..., m: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the rows and the columns of the elements on and below the `k`-th diagonal of an n by m matrix."""
+def triu(m: Any = ..., k: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Zero what lies below the `k`-th diagonal of the last two axes."""
 def true_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(lhs, rhs), element by element, with broadcasting."""
 def true_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return divide(data, scalar), element by element."""
 def trunc(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer part, element by element."""
-def uniform(low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def uniform(input1: Any = ..., input2: Any = ..., low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""
+def uniform_n(input1: Any = ..., input2: Any = ..., low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the uniform distribution on [low, high)."""
+def unique(data: Any = ..., return_index: Any = ..., return_inverse: Any = ..., return_counts: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return the distinct elements in order, or the distinct slices along `axis`, and what else is asked for."""
 def unravel_index(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
+    """Turn row-major places in `shape` into int64 coordinates down a new first axis."""
 def var(a: Any = ..., axis: Any = ..., dtype: Any = ..., ddof: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the variance over `axis`. The divisor is the count less `ddof`."""
+def vstack(*data: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Join arrays along the first axis. A vector counts as a row."""
+def weibull(input1: Any = ..., a: Any = ..., size: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Draw from the Weibull distribution with shape `a`."""
 def where(condition: Any = ..., x: Any = ..., y: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Take `x` where `condition` is not zero, else `y`, with broadcasting."""
 def where_lscalar(condition: Any = ..., x: Any = ..., scalar: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

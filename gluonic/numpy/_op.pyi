@@ -23,8 +23,10 @@ def amin(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the minimum over `axis`, by default over all axes. The other arguments are NumPy's."""
 def any(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return whether any of the elements are true over `axis`, by default over all axes. The other arguments are NumPy's."""
-def arange(start: Any, stop: Any = ..., step: Any = ..., dtype: Any = ..., ctx: Any = ..., device: Any = ...) -> Any:
-    """Return evenly spaced values in [start, stop), float32 by default."""
+def append(arr: Any, values: Any, axis: Any = ...) -> Any:
+    """Join `values` to the end of `arr`: along an axis, or by default as vectors."""
+def arange(start: Any, stop: Any = ..., step: Any = ..., dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return evenly spaced values in [start, stop). Under `np_default_dtype`, integer arguments give int64."""
 def arccos(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the inverse cosine, element by element."""
 def arccosh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -43,8 +45,14 @@ def argmax(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ...) -> Any:
     """Return the index of the first maximum along `axis`, or of all elements, as int64."""
 def argmin(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ...) -> Any:
     """Return the index of the first minimum along `axis`, or of all elements, as int64."""
+def argsort(a: Any, axis: Any = ..., descending: Any = ..., stable: Any = ..., *, kind: Any = ..., order: Any = ...) -> Any:
+    """Return the int64 indices that put the elements in order along an axis. Ties keep their order."""
+def argwhere(a: Any) -> Any:
+    """Return a row of coordinates for each element that is not zero."""
 def around(x: Any, decimals: Any = ..., out: Any = ..., **kwargs: Any) -> Any:
     """Round to a number of decimals, which may be negative. Halves go to the even neighbour."""
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = ...) -> Any:
+    """Cut an axis into that many parts, as equal as can be, or at the given indices."""
 def asin(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the inverse sine, element by element."""
 def asinh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -55,8 +63,16 @@ def atan2(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return arctan2 of two arrays or numbers, element by element, with broadcasting."""
 def atanh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the inverse hyperbolic tangent, element by element."""
+def atleast_1d(*arys: Any) -> Any:
+    """Return each array with at least 1 axes, adding those of size 1."""
+def atleast_2d(*arys: Any) -> Any:
+    """Return each array with at least 2 axes, adding those of size 1."""
+def atleast_3d(*arys: Any) -> Any:
+    """Return each array with at least 3 axes, adding those of size 1."""
 def average(a: Any, axis: Any = ..., weights: Any = ..., returned: Any = ..., out: Any = ..., *, keepdims: Any = ...) -> Any:
     """Return the weighted mean over `axis`, and if `returned` the sum of the weights too."""
+def bincount(x: Any, weights: Any = ..., minlength: Any = ...) -> Any:
+    """Count how often each integer from 0 up occurs, or add up its weights."""
 def bitwise_and(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return bitwise_and of two arrays or numbers, element by element, with broadcasting."""
 def bitwise_invert(x: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -71,14 +87,22 @@ def bitwise_right_shift(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return right_shift of two arrays or numbers, element by element, with broadcasting."""
 def bitwise_xor(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return bitwise_xor of two arrays or numbers, element by element, with broadcasting."""
+def blackman(M: Any, dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return the Blackman window of `M` points."""
+def broadcast_arrays(*args: Any) -> Any:
+    """Stretch the arrays to one shape."""
 def broadcast_to(array: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Stretch axes of size 1 to `shape`."""
+    """Stretch axes of size 1 to `shape`, in which -2 keeps an axis as it is."""
 def cbrt(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the cube root, element by element."""
 def ceil(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the integer at or above, element by element."""
 def clip(a: Any, a_min: Any = ..., a_max: Any = ..., out: Any = ..., *, min: Any = ..., max: Any = ...) -> Any:
     """Limit the elements to [a_min, a_max]: numbers, arrays or None. The gradient passes at both bounds."""
+def column_stack(arrays: Any = ..., out: Any = ..., *, tup: Any = ...) -> Any:
+    """Join arrays along the second axis. A vector counts as a column."""
+def concat(seq: Any, axis: Any = ..., out: Any = ...) -> Any:
+    """Join arrays along an axis, or for None, all their elements."""
 def concatenate(seq: Any, axis: Any = ..., out: Any = ...) -> Any:
     """Join arrays along an axis, or for None, all their elements."""
 def copy(a: Any, out: Any = ...) -> Any:
@@ -91,6 +115,8 @@ def cosh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the hyperbolic cosine, element by element."""
 def count_nonzero(a: Any, axis: Any = ..., keepdims: Any = ...) -> Any:
     """Return how many elements over `axis` are not zero, by default over all axes."""
+def cross(a: Any, b: Any, axisa: Any = ..., axisb: Any = ..., axisc: Any = ..., axis: Any = ...) -> Any:
+    """Return cross products of vectors along `axisa` and `axisb`, along `axisc`. `axis` stands for all three."""
 def cumprod(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ...) -> Any:
     """Return the running products along `axis`, by default those of the flattened array."""
 def cumsum(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ...) -> Any:
@@ -99,24 +125,58 @@ def deg2rad(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return an angle in degrees as radians, element by element."""
 def degrees(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return an angle in radians as degrees, element by element."""
+def delete(arr: Any, obj: Any, axis: Any = ...) -> Any:
+    """Leave out an index, a slice, several indices or a mask along an axis, by default of the flattened array."""
+def diag(array: Any = ..., k: Any = ..., *, v: Any = ...) -> Any:
+    """Make a matrix with a vector on its `k`-th diagonal, or take that diagonal of a matrix."""
+def diag_indices_from(arr: Any) -> Any:
+    """Return the indices of the main diagonal, for each axis."""
+def diagflat(array: Any = ..., k: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Make a matrix with all the elements on its `k`-th diagonal."""
+def diagonal(a: Any = ..., offset: Any = ..., axis1: Any = ..., axis2: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Take a diagonal of two axes, as the last axis."""
+def diff(a: Any, n: Any = ..., axis: Any = ..., prepend: Any = ..., append: Any = ...) -> Any:
+    """Subtract from each element along `axis` the one before it, `n` times over, after joining on any ends."""
 def divide(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return divide of two arrays or numbers, element by element, with broadcasting."""
 def divmod(x1: Any, x2: Any) -> Any:
     """Return `x1 // x2` and `x1 % x2`."""
-def dot(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
+def dot(a: Any, b: Any, out: Any = ...) -> Any:
+    """Contract the last axis of `a` with the last but one of `b`."""
+def dsplit(ary: Any, indices_or_sections: Any) -> Any:
+    """Split along the third axis."""
+def dstack(arrays: Any = ..., out: Any = ..., *, tup: Any = ...) -> Any:
+    """Join arrays along the third axis. `dim`, which files may hold, does not decide that."""
+def ediff1d(ary: Any, to_end: Any = ..., to_begin: Any = ...) -> Any:
+    """Return the differences of consecutive elements of the flattened array, between two optional ends."""
+def einsum(*operands: Any, out: Any = ..., dtype: Any = ..., optimize: Any = ...) -> Any:
+    """Sum products by subscripts such as 'ij,jk->ik', or by a list of integer labels after each operand."""
+def empty_like(prototype: Any, dtype: Any = ..., order: Any = ..., subok: Any = ..., shape: Any = ..., *later: Any, **options: Any) -> Any:
+    """Return an array with arbitrary contents, by default in the shape and dtype of `prototype`."""
 def equal(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return equal of two arrays or numbers, element by element, with broadcasting."""
 def exp(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return e to the power x, element by element."""
-def expand_dims(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Insert an axis of size 1."""
+def expand_dims(a: Any, axis: Any) -> Any:
+    """Insert an axis of size 1, or several, at the given places of the result."""
 def expm1(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return exp(x) - 1, accurate near 0, element by element."""
+def eye(N: Any, M: Any = ..., k: Any = ..., dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return an N by M matrix, square by default, with ones on the `k`-th diagonal above the main one."""
 def fabs(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the absolute value, element by element."""
+def fill_diagonal(a: Any, val: Any, wrap: Any = ...) -> Any:
+    """Write a number, or several over and over, on the main diagonal, in place."""
 def fix(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the integer part, element by element."""
+def flatnonzero(a: Any) -> Any:
+    """Return the places of the elements that are not zero, in the flattened array."""
+def flip(m: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Reverse the order of the elements along the given axes, by default all."""
+def fliplr(m: Any) -> Any:
+    """Reverse the second axis."""
+def flipud(m: Any) -> Any:
+    """Reverse the first axis."""
 def float_power(x1: Any, x2: Any, out: Any = ...) -> Any:
     """Return `x1 ** x2`, computed in float64."""
 def floor(x: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -129,16 +189,38 @@ def fmin(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return fmin of two arrays or numbers, element by element, with broadcasting."""
 def fmod(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return fmod of two arrays or numbers, element by element, with broadcasting."""
-def full(shape: Any, fill_value: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., out: Any = ..., device: Any = ...) -> Any:
-    """Return an array of one value: float32 by default, or under API 2 of the value's kind."""
+def full(shape: Any, fill_value: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+    """Return an array of a number, or of an array broadcast. A bool gives bool, and under API 2 an integer int64."""
+def full_like(a: Any, fill_value: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+    """Return a number, or an array broadcast, in the shape of `a` and by default in its dtype."""
 def gcd(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return gcd of two arrays or numbers, element by element, with broadcasting."""
 def greater(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return greater of two arrays or numbers, element by element, with broadcasting."""
 def greater_equal(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return greater_equal of two arrays or numbers, element by element, with broadcasting."""
+def hamming(M: Any, dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return the Hamming window of `M` points."""
+def hanning(M: Any, dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return the Hanning window of `M` points."""
+def histogram(a: Any, bins: Any = ..., range: Any = ..., normed: Any = ..., weights: Any = ..., density: Any = ...) -> Any:
+    """Return the counts and the edges of `bins`: edges, or a number of equal parts of `range`."""
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    """Split along the second axis, or along a vector."""
+def hstack(arrays: Any = ..., out: Any = ..., *, tup: Any = ...) -> Any:
+    """Join arrays along the second axis, and vectors end to end. `dim`, which files may hold, does not decide that."""
 def hypot(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return hypot of two arrays or numbers, element by element, with broadcasting."""
+def identity(n: Any, dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return the identity matrix of `n` rows."""
+def indices(dimensions: Any, dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return each element's coordinates in a shape, down a new first axis: int32 by default, and int64 under API 2."""
+def inner(a: Any, b: Any) -> Any:
+    """Sum products over the last axis of each array."""
+def insert(arr: Any, obj: Any, values: Any, axis: Any = ...) -> Any:
+    """Insert values along an axis, by default in the flattened array, before an index or each of several."""
+def interp(x: Any, xp: Any, fp: Any, left: Any = ..., right: Any = ..., period: Any = ...) -> Any:
+    """Interpolate linearly, in float64, between the points (xp, fp), where xp ascends unless there is a `period`."""
 def invert(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the input with each bit inverted, element by element."""
 def isclose(a: Any, b: Any, rtol: Any = ..., atol: Any = ..., equal_nan: Any = ...) -> Any:
@@ -153,6 +235,8 @@ def isneginf(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return whether the input is -inf, element by element."""
 def isposinf(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return whether the input is +inf, element by element."""
+def kron(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the Kronecker product: a block for each element of `a`, which holds `b` times that element."""
 def lcm(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return lcm of two arrays or numbers, element by element, with broadcasting."""
 def ldexp(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -163,6 +247,8 @@ def less(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return less of two arrays or numbers, element by element, with broadcasting."""
 def less_equal(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return less_equal of two arrays or numbers, element by element, with broadcasting."""
+def linspace(start: Any, stop: Any, num: Any = ..., endpoint: Any = ..., retstep: Any = ..., dtype: Any = ..., axis: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return `num` evenly spaced values from `start` to `stop`, which may be arrays. `retstep` adds their spacing."""
 def log(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the natural logarithm, element by element."""
 def log10(x: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -181,7 +267,9 @@ def logical_or(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return logical_or of two arrays or numbers, element by element, with broadcasting."""
 def logical_xor(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return logical_xor of two arrays or numbers, element by element, with broadcasting."""
-def matmul(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def logspace(start: Any, stop: Any, num: Any = ..., endpoint: Any = ..., base: Any = ..., dtype: Any = ..., axis: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return `base` to the power of `num` evenly spaced values from `start` to `stop`."""
+def matmul(a: Any, b: Any, out: Any = ...) -> Any:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
 def max(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the maximum over `axis`, by default over all axes. The other arguments are NumPy's."""
@@ -191,12 +279,18 @@ def mean(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the mean over `axis`, by default over all axes. The other arguments are NumPy's."""
 def median(a: Any, axis: Any = ..., out: Any = ..., overwrite_input: Any = ..., keepdims: Any = ...) -> Any:
     """Return the median over `axis`, by default over all axes. The input is never overwritten."""
+def meshgrid(*xi: Any, indexing: Any = ..., sparse: Any = ..., copy: Any = ...) -> Any:
+    """Spread each vector along an axis of its own. With `indexing='xy'`, the first two exchange theirs."""
 def min(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the minimum over `axis`, by default over all axes. The other arguments are NumPy's."""
 def minimum(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return minimum of two arrays or numbers, element by element, with broadcasting."""
 def mod(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return mod of two arrays or numbers, element by element, with broadcasting."""
+def moveaxis(a: Any = ..., source: Any = ..., destination: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Move an axis, or several, to new places. The others keep their order."""
+def msort(a: Any) -> Any:
+    """Sort along the first axis."""
 def multiply(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return multiply of two arrays or numbers, element by element, with broadcasting."""
 def nan_to_num(x: Any, copy: Any = ..., nan: Any = ..., posinf: Any = ..., neginf: Any = ..., **kwargs: Any) -> Any:
@@ -211,14 +305,24 @@ def nansum(a: Any, *args: Any, **kwargs: Any) -> Any:
     """Return `sum`, with each NaN taken for 0."""
 def negative(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the negation, element by element."""
+def nonzero(a: Any) -> Any:
+    """Return the indices of the elements that are not zero, a vector for each axis."""
 def not_equal(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return not_equal of two arrays or numbers, element by element, with broadcasting."""
-def ones(shape: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., device: Any = ...) -> Any:
-    """Return an array of ones, float32 by default."""
-def ones_like(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Return ones of the input's shape and dtype."""
+def ones(shape: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return an array of ones."""
+def ones_like(a: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+    """Return ones in the shape of `a`, and by default in its dtype."""
+def outer(a: Any, b: Any) -> Any:
+    """Multiply each element of `a`, down the rows, by each of `b`."""
+def pad(x: Any, pad_width: Any = ..., mode: Any = ..., **kwargs: Any) -> Any:
+    """Extend each axis at both ends: with `constant_values`, the edge, a mirror image, a wrap or a statistic."""
 def percentile(a: Any, q: Any, axis: Any = ..., out: Any = ..., overwrite_input: Any = ..., interpolation: Any = ..., keepdims: Any = ..., *, method: Any = ...) -> Any:
     """Return the percentiles `q`, from 0 to 100, over `axis`. Their axis comes first."""
+def permute_dims(a: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Permute the axes, or by default reverse them."""
+def polyval(p: Any = ..., x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Evaluate at `x` the polynomial whose coefficients, highest power first, lie along the first axis of `p`."""
 def positive(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return a copy."""
 def pow(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -237,22 +341,36 @@ def rad2deg(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return an angle in radians as degrees, element by element."""
 def radians(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return an angle in degrees as radians, element by element."""
+def ravel(x: Any, order: Any = ...) -> Any:
+    """Return the elements as a vector."""
 def real(val: Any) -> Any:
     """Return the input, as no array holds complex numbers."""
 def reciprocal(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return 1 / x, element by element."""
 def remainder(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return mod of two arrays or numbers, element by element, with broadcasting."""
+def repeat(a: Any, repeats: Any, axis: Any = ...) -> Any:
+    """Repeat each element along `axis`, by default those of the flattened array: all alike, or each by its count."""
 def reshape(a: Any = ..., newshape: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Give the data another shape, in which one size may be -1."""
+    """Give the data another shape, in which one size may be -1. With order 'F', the first axis runs fastest."""
+def resize(a: Any, new_shape: Any) -> Any:
+    """Fill a new shape with the elements, over and over. Without elements, fill it with zeros."""
 def right_shift(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return right_shift of two arrays or numbers, element by element, with broadcasting."""
 def rint(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the nearest integer, halves down, element by element."""
+def roll(a: Any = ..., shift: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Move the elements on along the given axes, by default in the flattened array. The last ones come round."""
+def rollaxis(a: Any = ..., axis: Any = ..., start: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Move an axis to just before the one that is now at `start`."""
+def rot90(m: Any = ..., k: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Rotate by `k` quarter turns, from the first of two axes towards the second."""
 def round(x: Any, decimals: Any = ..., out: Any = ..., **kwargs: Any) -> Any:
     """Round to a number of decimals, which may be negative. Halves go to the even neighbour."""
 def round_(x: Any, decimals: Any = ..., out: Any = ..., **kwargs: Any) -> Any:
     """Round to a number of decimals, which may be negative. Halves go to the even neighbour."""
+def row_stack(arrays: Any = ..., out: Any = ..., *, tup: Any = ...) -> Any:
+    """Join arrays along the first axis. A vector counts as a row."""
 def sign(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return -1, 0 or 1 by the sign, element by element."""
 def signbit(x: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -263,6 +381,10 @@ def sinh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the hyperbolic sine, element by element."""
 def sometrue(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return whether any of the elements are true over `axis`, by default over all axes. The other arguments are NumPy's."""
+def sort(a: Any, axis: Any = ..., descending: Any = ..., stable: Any = ..., *, kind: Any = ..., order: Any = ...) -> Any:
+    """Return the elements in order along an axis, or for None, all of them. NaN counts as the largest."""
+def split(ary: Any, indices_or_sections: Any, axis: Any = ...) -> Any:
+    """Cut an axis into that many equal parts, or at the given indices."""
 def sqrt(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the square root, element by element."""
 def square(x: Any, out: Any = ..., **kwargs: Any) -> Any:
@@ -279,21 +401,61 @@ def sum(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
     """Return the sum over `axis`, by default over all axes. The other arguments are NumPy's."""
 def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
     """Exchange two axes."""
+def take(a: Any, indices: Any, axis: Any = ..., mode: Any = ..., out: Any = ...) -> Any:
+    """Select along an axis, by default from the flattened array. `mode` may also 'clip' or 'wrap' bad indices."""
+def take_along_axis(arr: Any, indices: Any, axis: Any = ...) -> Any:
+    """Select from each line along `axis` by the matching line of `indices`, such as `argsort` gives."""
 def tan(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the tangent, element by element."""
 def tanh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the hyperbolic tangent, element by element."""
+def tensordot(a: Any, b: Any, axes: Any = ...) -> Any:
+    """Sum products over the last `axes` axes of `a` and the first of `b`, or over two lists of axes."""
+def tile(A: Any = ..., reps: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Repeat the whole array `reps` times along each axis. The shorter of the shape and `reps` gains leading ones."""
+def trace(a: Any = ..., offset: Any = ..., axis1: Any = ..., axis2: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Add up a diagonal of two axes."""
 def transpose(a: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Permute the axes, or by default reverse them."""
+def tri(N: Any, M: Any = ..., k: Any = ..., dtype: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return an N by M matrix, square by default, with ones on and below the `k`-th diagonal."""
+def tril(m: Any = ..., k: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Zero what lies above the `k`-th diagonal of the last two axes."""
+def tril_indices(n: Any, k: Any = ..., m: Any = ..., **options: Any) -> Any:
+    """Return the rows and the columns of the elements on and below the `k`-th diagonal of an n by m matrix."""
+def tril_indices_from(arr: Any, k: Any = ...) -> Any:
+    """Return `tril_indices` for the shape of a matrix."""
+def triu(m: Any = ..., k: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Zero what lies below the `k`-th diagonal of the last two axes."""
+def triu_indices(n: Any, k: Any = ..., m: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return the rows and the columns of the elements on and above the `k`-th diagonal of an n by m matrix."""
+def triu_indices_from(arr: Any, k: Any = ...) -> Any:
+    """Return `triu_indices` for the shape of a matrix."""
 def true_divide(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return divide of two arrays or numbers, element by element, with broadcasting."""
 def trunc(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the integer part, element by element."""
+def unique(ar: Any, return_index: Any = ..., return_inverse: Any = ..., return_counts: Any = ..., axis: Any = ...) -> Any:
+    """Return the distinct elements in order, or the distinct slices along `axis`."""
+def unique_all(x: Any) -> Any:
+    """Return all that `unique` can, as a named tuple."""
+def unique_inverse(x: Any) -> Any:
+    """Return the distinct elements, and which one each element of the flattened input is."""
+def unique_values(x: Any) -> Any:
+    """Return the distinct elements in order."""
+def unravel_index(indices: Any, shape: Any, order: Any = ...) -> Any:
+    """Turn places in a flattened array into its coordinates, an array for each axis."""
 def var(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., ddof: Any = ..., keepdims: Any = ..., *, correction: Any = ...) -> Any:
     """Return the variance over `axis`. The divisor is the count less `ddof`."""
+def vdot(a: Any, b: Any) -> Any:
+    """Sum the products of two arrays' elements, both flattened."""
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    """Split along the first axis."""
+def vstack(arrays: Any = ..., out: Any = ..., *, tup: Any = ...) -> Any:
+    """Join arrays along the first axis. A vector counts as a row."""
 def where(condition: Any, x: Any = ..., y: Any = ...) -> Any:
     """Take `x` where `condition` is not zero, else `y`, with broadcasting. Without them, give `nonzero(condition)`."""
-def zeros(shape: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., device: Any = ...) -> Any:
-    """Return an array of zeros, float32 by default."""
-def zeros_like(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Return zeros of the input's shape and dtype."""
+def zeros(shape: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., **options: Any) -> Any:
+    """Return an array of zeros."""
+def zeros_like(a: Any, dtype: Any = ..., order: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+    """Return zeros in the shape of `a`, and by default in its dtype."""

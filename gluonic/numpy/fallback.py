@@ -9,11 +9,11 @@ from gluonic._operators.registry import PUBLIC, load_numpy_operators
 from gluonic.numpy._protocols import on_host
 
 _NAMES = """
-    apply_along_axis apply_over_axes argpartition argwhere array_equal array_equiv choose compress corrcoef correlate
+    apply_along_axis apply_over_axes argpartition array_equal array_equiv choose compress corrcoef correlate
     cov digitize extract frexp heaviside histogram2d histogram_bin_edges histogramdd i0 in1d intersect1d isin ix_
-    lexsort min_scalar_type modf msort nanargmax nanargmin nanmax nanmedian nanmin nanpercentile nanquantile nanstd
+    lexsort min_scalar_type modf nanargmax nanargmin nanmax nanmedian nanmin nanpercentile nanquantile nanstd
     nanvar packbits partition piecewise pmt poly polyadd polydiv polyfit polyint polymul polysub roots searchsorted
-    select setdiff1d setxor1d spacing take_along_axis trapz tril_indices_from trim_zeros union1d unpackbits unwrap
+    select setdiff1d setxor1d spacing trapz trim_zeros union1d unpackbits unwrap
     vander
 """.split()  # noqa: SIM905
 
@@ -35,7 +35,6 @@ def _pmt(rate: Any, nper: Any, pv: Any, fv: Any = 0, when: str | int = "end") ->
 # What newer versions of NumPy have renamed or removed.
 _STAND_INS: dict[str, Callable[..., Any]] = {
     "in1d": _in1d,
-    "msort": lambda a: onp.sort(a, axis=0),
     "pmt": _pmt,
     "trapz": vars(onp).get("trapezoid") or vars(onp)["trapz"],
 }

@@ -24,7 +24,7 @@ def lognormal(mean: Any = ..., sigma: Any = ..., size: Any = ..., dtype: Any = .
 def multinomial(n: Any, pvals: Any, size: Any = ..., **options: Any) -> Any:
     """Draw how many of `n` trials fall in each class. The last class has the probability that the others leave."""
 def multivariate_normal(mean: Any, cov: Any, size: Any = ..., check_valid: Any = ..., tol: Any = ...) -> Any:
-    """Draw vectors from normal distributions whose covariances are positive definite. `size` comes first in the shape."""
+    """Draw vectors from normal distributions whose covariances are positive definite. `size` leads the shape."""
 def normal(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
 def pareto(a: Any, size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:

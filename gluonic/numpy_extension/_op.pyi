@@ -58,7 +58,7 @@ def erfinv(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) 
 def foreach(body: Any, data: Any, init_states: Any, name: Any = ...) -> Any:
     """Run `outputs, states = body(row, states)` down the data. Return the stacked outputs, and the last states."""
 def fully_connected(x: Any = ..., weight: Any = ..., bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, data: Any = ..., **options: Any) -> Any:
-    """Return `x @ weight.T`, plus the bias if there is one, on all axes after the first or without `flatten` the last."""
+    """Return `x @ weight.T`, plus any bias, on all axes after the first or without `flatten` the last."""
 def gamma(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the gamma function, element by element."""
 def gammaln(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -70,7 +70,7 @@ def group_norm(data: Any, gamma: Any, beta: Any, num_groups: Any = ..., eps: Any
 def index_add(a: Any = ..., ind: Any = ..., val: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `a`, with `val` added at `a[ind[0], ind[1], ...]`, once for each time that a place is named."""
 def index_update(a: Any = ..., ind: Any = ..., val: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Return `a`, with `val` at `a[ind[0], ind[1], ...]`. Of writes to one place the last wins, and all get a gradient."""
+    """Return `a`, with `val` at `a[ind[0], ind[1], ...]`. The last write to a place wins, but all get gradients."""
 def instance_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., eps: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Normalize each channel of each sample over its positions, then scale and shift it."""
 def interleaved_matmul_encdec_qk(queries: Any = ..., keys_values: Any = ..., heads: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

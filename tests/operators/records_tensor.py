@@ -79,7 +79,7 @@ shaping(
 shaping(
     "_np_reshape",
     [(Case((2, 3, 4), newshape=(-1, 6)), (4, 6)), (Case((1,), newshape=()), ()), (Case((0, 3), newshape=0), (0,))],
-    [Case((2, 3), newshape=(0, 3)).raising("cannot reshape"), Case((2,), newshape=2, order="F").raising("order")],
+    [Case((2, 3), newshape=(0, 3)).raising("cannot reshape"), Case((2,), newshape=2, order="Z").raising("order")],
 )
 shaping(
     "_npx_reshape",

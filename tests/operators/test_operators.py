@@ -15,7 +15,7 @@ from gluonic._base import dtypes
 from gluonic._ext.array import Array
 from gluonic._operators.binding import ND
 from gluonic._operators.registry import OPERATORS
-from gluonic._primitives import Primitive, factorizations, fourier
+from gluonic._primitives import Primitive, factorizations, fourier, spectra
 from gluonic.symbol.symbol import SYM
 
 for path in sorted(Path(__file__).parent.glob("records_*.py")):
@@ -23,7 +23,9 @@ for path in sorted(Path(__file__).parent.glob("records_*.py")):
 
 # A result is rounded once, from arithmetic on a few dozen terms in float32 or float64.
 TOLERANCES = {dtypes.float64: 1e-12, dtypes.float32: 1e-5, dtypes.float16: 2.0**-10, dtypes.bfloat16: 2.0**-7}
-LAPACK_AND_FFT = {x for module in (factorizations, fourier) for x in vars(module).values() if isinstance(x, Primitive)}
+LAPACK_AND_FFT = {
+    x for module in (factorizations, fourier, spectra) for x in vars(module).values() if isinstance(x, Primitive)
+}
 
 
 def each(condition=lambda record: True):

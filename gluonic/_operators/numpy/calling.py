@@ -10,7 +10,7 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetValueError
 from gluonic._operators.binding import NP, Family
-from gluonic._operators.helpers import float_to_compute_in, or_np_default
+from gluonic._operators.helpers import default_float, float_to_compute_in
 from gluonic._operators.registry import Body, Operator, find, front_end, operator
 from gluonic._primitives import Value
 
@@ -26,12 +26,9 @@ def is_array(operand: object) -> bool:
     return hasattr(type(operand), "_family")
 
 
-def as_indices(family: Family, indices: Any) -> Any:
-    """Convert indices, which must not pass through the default float32."""
-    if is_array(indices):
-        return indices
-    host = np.asarray(indices)
-    return family.convert(host, dtypes.bool_ if host.dtype == dtypes.bool_ else dtypes.int64)
+def as_doubles(family: Family, operand: Any) -> Any:
+    """Convert host data without rounding it to the default float32."""
+    return operand if is_array(operand) else family.convert(np.asarray(operand, dtypes.float64))
 
 
 def each_output(result: Any) -> list[Any]:
@@ -41,15 +38,15 @@ def each_output(result: Any) -> list[Any]:
     return [type(result)([entry]) for entry in result._entries] if hasattr(result, "list_outputs") else [result]
 
 
-def or_default_float(dtype: DType | None = None) -> DType:
-    return or_np_default(dtype) or dtypes.float32
+def or_default_float(dtype: Any) -> Any:
+    return default_float() if dtype is None else dtype
 
 
 def as_floats(*values: Value) -> tuple[DType, list[Value]]:
     """Return the dtype of the result, the default float for integers, and the values in the float to compute it in."""
     dtype = dtypes.promote(*(value.dtype for value in values))
     wide = [value.astype(dtype).astype(float_to_compute_in(dtype)) for value in values]
-    return dtype if dtypes.is_float(dtype) else or_default_float(), wide
+    return dtype if dtypes.is_float(dtype) else default_float(), wide
 
 
 def compiled(body: Callable[..., Any]) -> Callable[..., Any]:

@@ -16,7 +16,8 @@ from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import require
-from gluonic._operators.numpy.calling import or_default_float, require_value
+from gluonic._operators.methods import require_row_major
+from gluonic._operators.numpy.calling import is_array, or_default_float, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f
 
@@ -62,21 +63,17 @@ def filled_like(a: Value, *, fill_value: Scalar, dtype: DType | None = None) -> 
     return fill_value.astype(dtype or a.dtype).broadcast_to(a.shape)
 
 
-def _row_major_only(order: str, allowed: str = "C") -> None:
-    require_value(order in tuple(allowed), f"order={order!r} is not available: arrays are row-major.")
-
-
 @front_end("np.zeros")
 def zeros(family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, **options: Any) -> Any:
     """Return an array of zeros."""
-    _row_major_only(order)
+    require_row_major("zeros", order)
     return family["_npi_zeros"](shape, or_default_float(dtype), ctx=ctx, **options)
 
 
 @front_end("np.ones")
 def ones(family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, **options: Any) -> Any:
     """Return an array of ones."""
-    _row_major_only(order)
+    require_row_major("ones", order)
     return family["_npi_ones"](shape, or_default_float(dtype), ctx=ctx, **options)
 
 
@@ -98,9 +95,9 @@ def full(
     **options: Any,
 ) -> Any:
     """Return an array of a number, or of an array broadcast. A bool gives bool, and under API 2 an integer int64."""
-    _row_major_only(order)
+    require_row_major("full", order)
     if not is_number(fill_value):
-        value = family.convert(fill_value, dtype)
+        value = family.convert(fill_value if dtype is None or is_array(fill_value) else np.asarray(fill_value))
         value = value if dtype is None else family["cast"](value, dtype)
         return family["_npi_broadcast_to"](value, shape, ctx=ctx, out=out, **options)
     if dtype is None:
@@ -120,7 +117,7 @@ def full_like(
     **options: Any,
 ) -> Any:
     """Return a number, or an array broadcast, in the shape of `a` and by default in its dtype."""
-    _row_major_only(order, "CKA")
+    require_row_major("full_like", order, "CKA")
     a = family.convert(a)
     if is_number(fill_value):
         return family["_npi_full_like"](a, fill_value, dtype, ctx=ctx, out=out, **options)

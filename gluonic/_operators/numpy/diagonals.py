@@ -9,6 +9,7 @@ from gluonic._operators.arranging import positions
 from gluonic._operators.attributes import Scalars
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, numbered_outputs, require
+from gluonic._operators.methods import require_row_major
 from gluonic._operators.numpy.calling import each_output, np_operator, or_default_float, require_value
 from gluonic._operators.numpy.sets import compacted, rows_of
 from gluonic._operators.rearranging import diagonal_matrices, diagonals
@@ -34,7 +35,7 @@ def eye(
     family: Family, N: int, M: int | None = None, k: int = 0, dtype: Any = None, ctx: Any = None, **options: Any
 ) -> Any:
     """Return an N by M matrix, square by default, with ones on the `k`-th diagonal above the main one."""
-    require_value(options.pop("order", "C") == "C", "eye: arrays are row-major, so order must be 'C'.")
+    require_row_major("eye", options.pop("order", "C"))
     return family["_npi_eye"](N, M, k, or_default_float(dtype), ctx=ctx, **options)
 
 

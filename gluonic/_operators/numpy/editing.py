@@ -12,7 +12,7 @@ from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import NP, Family
 from gluonic._operators.helpers import one_axis
-from gluonic._operators.numpy.calling import as_indices, compiled, require_value
+from gluonic._operators.numpy.calling import compiled, require_value
 from gluonic._operators.numpy.sets import places_of_nonzero
 from gluonic._operators.ordering import argsort
 from gluonic._operators.registry import Attributes, Undecided, front_end, operator
@@ -102,7 +102,7 @@ operator("_npi_insert_slice", omits=_omits_values)(insert_at_index)
 def _where(family: Family, obj: Any) -> dict[str, Any]:
     if isinstance(obj, slice):
         return {"start": obj.start, "stop": obj.stop, "step": 1 if obj.step is None else obj.step}
-    return {"int_ind": obj} if isinstance(obj, numbers.Integral) else {"obj": as_indices(family, obj)}
+    return {"int_ind": obj} if isinstance(obj, numbers.Integral) else {"obj": family.convert(obj)}
 
 
 @front_end("np.insert")

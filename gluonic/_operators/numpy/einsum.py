@@ -70,9 +70,7 @@ def _without_repeats(value: Value, labels: str) -> _Term:
     for label in dict.fromkeys(labels):
         while labels.count(label) > 1:
             first, last = labels.index(label), labels.rindex(label)
-            require_value(
-                value.shape[first] == value.shape[last], f"axes {label!r} of {value.shape} differ in size."
-            )
+            require_value(value.shape[first] == value.shape[last], f"axes {label!r} of {value.shape} differ in size.")
             value = diagonal(value, axis1=first, axis2=last)
             labels = labels[:first] + labels[first + 1 : last] + labels[last + 1 :] + label
     return _Term(value, labels)

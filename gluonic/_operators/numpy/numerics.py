@@ -10,7 +10,7 @@ from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
 from gluonic._operators.coordinates import last_at_most
 from gluonic._operators.helpers import one_axis
-from gluonic._operators.numpy.calling import each_output, np_operator, require_value
+from gluonic._operators.numpy.calling import as_doubles, each_output, np_operator, require_value
 from gluonic._operators.numpy.joining import concatenate
 from gluonic._operators.ordering import argsort
 from gluonic._operators.registry import Attributes, front_end, operator
@@ -36,11 +36,7 @@ def diff(family: Family, a: Any, n: int = 1, axis: int = -1, prepend: Any = None
     a = family.convert(a)
     if n and not (prepend is None and append is None):
         edge = p.with_size(a.shape, one_axis(axis, a.shape), 1)
-        parts = [
-            family.convert(part, a.dtype if isinstance(part, numbers.Integral) else None)
-            for part in (prepend, a, append)
-            if part is not None
-        ]
+        parts = [family.convert(part) for part in (prepend, a, append) if part is not None]
         a = concatenate(family, [x if x.ndim else family["_npi_broadcast_to"](x, edge) for x in parts], axis)
     return family["_npi_diff"](a, n, axis)
 
@@ -138,8 +134,8 @@ def interp(
     family: Family, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: float | None = None
 ) -> Any:
     """Interpolate linearly, in float64, between the points (xp, fp), where xp ascends unless there is a `period`."""
-    at = {"x_scalar": x, "x_is_scalar": True} if is_number(x) else {"x": family.convert(x, dtypes.float64)}
-    points = (family.convert(values, dtypes.float64) for values in (xp, fp))
+    at = {"x_scalar": x, "x_is_scalar": True} if is_number(x) else {"x": as_doubles(family, x)}
+    points = (as_doubles(family, values) for values in (xp, fp))
     return family["_npi_interp"](*points, **at, left=left, right=right, period=period)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from gluonic._base import dtypes
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
-from gluonic._operators.numpy.calling import is_array, or_default_float, require_value
+from gluonic._operators.numpy.calling import as_doubles, is_array, or_default_float, require_value
 from gluonic._operators.numpy.samplers import LAWS
 from gluonic._operators.registry import front_end
 
@@ -124,7 +124,7 @@ def f(family: Family, dfnum: Any, dfden: Any, size: Any = None, ctx: Any = None,
     """Draw from Fisher's F distribution, with degrees of freedom for the numerator and the denominator."""
     above, below = _operand(family, dfnum), _operand(family, dfden)
     x, y = _gamma_pair(family, above / 2, below / 2, size, {"ctx": ctx, **options})
-    return family["cast"](x * below / (y * above), or_default_float())
+    return family["cast"](x * below / (y * above), or_default_float(None))
 
 
 @front_end("np.random.multivariate_normal")
@@ -177,7 +177,7 @@ def choice(
     **options: Any,
 ) -> Any:
     """Draw integers below `a`, or rows of the array `a`: all alike, or in proportion to `p`."""
-    chances = [] if p is None else [family.convert(p, dtypes.float64)]
+    chances = [] if p is None else [as_doubles(family, p)]
     options |= {"size": size, "replace": replace, "weighted": p is not None, "ctx": ctx}
     if isinstance(a, numbers.Integral):
         return family["_npi_choice"](*chances, a=a, out=out, **options)

@@ -13,7 +13,7 @@ from gluonic._ext.modes import api_level
 from gluonic._operators import rearranging
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, float_to_compute_in, one_axis
-from gluonic._operators.numpy.calling import as_indices, np_operator, require_value
+from gluonic._operators.numpy.calling import np_operator, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._operators.shapes import swap_axes
 from gluonic._primitives import Shape, Value, f, shaping
@@ -167,7 +167,7 @@ def take(family: Family, a: Any, indices: Any, axis: int | None = None, mode: st
     """Select along an axis, by default from the flattened array. `mode` may also 'clip' or 'wrap' bad indices."""
     a = family.convert(a)
     source = family["_np_reshape"](a, -1) if axis is None else a
-    return family["_npi_take"](source, as_indices(family, indices), axis or 0, mode, out=out)
+    return family["_npi_take"](source, family.convert(indices), axis or 0, mode, out=out)
 
 
 @front_end("np.take_along_axis")
@@ -175,7 +175,7 @@ def take_along_axis(family: Family, arr: Any, indices: Any, axis: int | None = -
     """Select from each line along `axis` by the matching line of `indices`, such as `argsort` gives."""
     if axis is None:
         return take(family, arr, indices)
-    arr, indices = family.convert(arr), as_indices(family, indices)
+    arr, indices = family.convert(arr), family.convert(indices)
     require_value(arr.ndim == indices.ndim, f"take_along_axis: {arr.shape} and {indices.shape} differ in rank.")
     lines = [
         family["_np_reshape"](family["_arange"](size, dtype=dtypes.int64), p.with_size((1,) * arr.ndim, other, size))

@@ -9,7 +9,7 @@ from gluonic._operators import coordinates
 from gluonic._operators.arranging import is_within
 from gluonic._operators.binding import NP, Family
 from gluonic._operators.helpers import numbered_outputs, one_axis
-from gluonic._operators.numpy.calling import as_indices, compiled, each_output, require_value
+from gluonic._operators.numpy.calling import compiled, each_output, require_value
 from gluonic._operators.registry import Attributes, Undecided, front_end, operator
 from gluonic._primitives import Shape, Value, f, variates
 from gluonic._primitives.ordering import running_sum
@@ -82,7 +82,7 @@ def unravel_index(family: Family, indices: Any, shape: Any, order: str = "C") ->
     require_value(order in ("C", "F"), f"unravel_index: order must be 'C' or 'F', not {order!r}.")
     direction = 1 if order == "C" else -1
     sizes = (tuple(shape) if hasattr(shape, "__len__") else (shape,))[::direction]
-    return rows_of(family, family["_npi_unravel_index"](as_indices(family, indices), sizes), len(sizes))[::direction]
+    return rows_of(family, family["_npi_unravel_index"](family.convert(indices), sizes), len(sizes))[::direction]
 
 
 def compacted(x: Value) -> list[Value]:
@@ -259,4 +259,4 @@ def occurrences(data: Value, weights: Value | None = None, *, minlength: int = 0
 def bincount(family: Family, x: Any, weights: Any = None, minlength: int = 0) -> Any:
     """Count how often each integer from 0 up occurs, or add up its weights."""
     weights = None if weights is None else family.convert(weights)
-    return family["_npi_bincount"](as_indices(family, x), weights, minlength, weights is not None)
+    return family["_npi_bincount"](family.convert(x), weights, minlength, weights is not None)
