@@ -36,7 +36,7 @@ def _sliced(size: int, start: int | None, stop: int | None, step: int | None) ->
     return range(size)[start:stop:step]
 
 
-def _inserted(arr: Value, axis: int, values: Value, places: Value) -> Value:
+def _inserted(arr: Value, axis: int, values: Any, places: Value) -> Value:
     """Put slices of `values` before the given places. A single place takes all of them."""
     size, values = arr.shape[axis], values.astype(arr.dtype)
     values = values.reshape(*(1,) * (arr.ndim - values.ndim), *values.shape)

@@ -1,10 +1,10 @@
 """Functions of `np` that join arrays and split them."""
 
-import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from gluonic._ext.modes import api_level
+from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import one_axis
 from gluonic._operators.numpy.calling import each_output, is_array, require_value
@@ -106,7 +106,7 @@ def split_columns(
 
 def _parts(family: Family, name: str, ary: Any, cuts: Any, axis: int) -> list[Any]:
     cuts = cuts.tolist() if is_array(cuts) else cuts
-    if isinstance(cuts, numbers.Real):
+    if is_number(cuts):
         require_value(cuts >= 1, f"split: the number of sections must be positive, not {cuts}.")
         return each_output(family[name](family.convert(ary), indices=(), axis=axis, sections=cuts))
     return each_output(family[name](family.convert(ary), indices=(0, *cuts), axis=axis))
