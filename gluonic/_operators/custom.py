@@ -11,7 +11,7 @@ from gluonic._base.context import current_context
 from gluonic._base.errors import MXNetError
 from gluonic._ext import modes, tape
 from gluonic._operators.binding import ND
-from gluonic._operators.registry import PUBLIC, Attributes, Operator, Undecided, register
+from gluonic._operators.registry import PUBLIC, Attributes, Operator, Undecided, load_numpy_operators, register
 from gluonic._primitives import Value
 
 DESCRIPTIONS: dict[str, Callable[..., Any]] = {}
@@ -22,10 +22,16 @@ def custom(*data: Value, op_type: str) -> Value:
     raise Undecided  # each call runs a `_Described`
 
 
+BUILT_IN: dict[str, Operator] = {}  # the types that MXNet itself registers
+
+
 class _Custom(Operator):
     def specialized(self, kwargs: Attributes) -> Operator:
         op_type = kwargs.get("op_type")
         if op_type not in DESCRIPTIONS:
+            load_numpy_operators()
+            if op_type in BUILT_IN:
+                return BUILT_IN[op_type]
             raise MXNetError(f"Custom: op_type {op_type!r} is not registered. Run its @operator.register first.")
         reserved = ("op_type", "name", "ctx", "device")
         texts = {key: str(value) for key, value in kwargs.items() if key not in reserved and not _is_operand(value)}

@@ -61,7 +61,9 @@ def as_input(name: str) -> inspect.Parameter:
     return _Parameter(name, _Parameter.POSITIONAL_OR_KEYWORD, annotation=Value)
 
 
-def distribution(inputs: str = "", aliases: tuple[str, ...] = (), **defaults: float) -> Callable[[Any], Any]:
+def distribution(
+    inputs: str = "", aliases: tuple[str, ...] = (), array_aliases: tuple[str, ...] = (), **defaults: float
+) -> Callable[[Any], Any]:
     """Register a sampler's operators. `inputs` names the arrays of `_sample_X`, if not as the numbers are named."""
 
     def register(sampler: Callable[..., Value]) -> Callable[..., Value]:
@@ -84,7 +86,12 @@ def distribution(inputs: str = "", aliases: tuple[str, ...] = (), **defaults: fl
         for names, body, ending, parameters in (
             ((f"_random_{name}", f"random_{name}", *aliases), of_numbers, "", (*numbers, *sizing)),
             ((f"_random_{name}_like",), like, ", in the shape of `data`", (as_input("data"), *numbers)),
-            ((f"_sample_{name}", f"sample_{name}"), of_arrays, ", `shape` times for each element", (*arrays, *sizing)),
+            (
+                (f"_sample_{name}", f"sample_{name}", *array_aliases),
+                of_arrays,
+                ", `shape` times for each element",
+                (*arrays, *sizing),
+            ),
         ):
             operator(*names)(with_signature(body, f"{law}{ending}.", *parameters))
         return sampler
@@ -118,7 +125,7 @@ def gamma(draw: Draw, alpha: Value, beta: Value) -> Value:
     return draw.variate("gamma", draw.within("alpha", alpha)) * draw.within("beta", beta)
 
 
-@distribution(aliases=("_npx_scalar_poisson",), lam=1)
+@distribution(aliases=("_npx_scalar_poisson",), array_aliases=("_npx_tensor_poisson",), lam=1)
 def poisson(draw: Draw, lam: Value) -> Value:
     """Draw from the Poisson distribution with mean `lam`."""
     return draw.variate("poisson", draw.within("lam", lam))

@@ -40,8 +40,6 @@ def slice_axis(data: Value, *, axis: int, begin: int, end: int | None = None) ->
     """Return the range from `begin` to `end` along one axis."""
     axis = one_axis(axis, data.shape)
     size = data.shape[axis]
-    if not size:  # as in MXNet, any range of an empty axis is empty
-        return data
     start, stop = (bound + size if bound < 0 else bound for bound in (begin, size if end is None else end))
     require(0 <= start <= stop <= size, f"the range {begin}:{end} does not lie within axis {axis} of {data.shape}.")
     return p.slice_along(data, axis, start, stop)
@@ -73,11 +71,8 @@ def slice_assign_scalar(data: Value, *, scalar: Scalar = 0, begin: Bounds, end: 
     return slice_assign(data, filling, begin=begin, end=end, step=step)
 
 
-def within(indices: Value, size: int, mode: str, period: int | None = None) -> Value:
-    """Return the indices as a flat int64 vector, clipped or wrapped into range.
-
-    For 'raise', a negative one counts from `period`, by default the size, and the kernel refuses what is still outside.
-    """
+def within(indices: Value, size: int, mode: str) -> Value:
+    """Return the indices as a flat int64 vector, clipped or wrapped into range."""
     if size == 0 and indices.size:
         raise MXNetIndexError(f"cannot take {indices.size} elements from an axis of size 0.")
     indices = p.stop_gradient(indices).flatten()
@@ -86,9 +81,7 @@ def within(indices: Value, size: int, mode: str, period: int | None = None) -> V
     indices = indices.astype(dtypes.int64)
     if mode == "clip":
         return f.minimum(f.maximum(indices, 0), size - 1)
-    if mode == "wrap":
-        return f.mod(indices, size)
-    return f.where(f.less(indices, 0), indices + (size if period is None else period), indices)
+    return f.mod(indices, size) if mode == "wrap" else indices
 
 
 @operator("take", "_npi_take")

@@ -3,6 +3,8 @@ from typing import Any
 
 def cholesky(a: Any, upper: Any = ...) -> Any:
     """Return the lower triangle L for which `a = L @ L.T`, or with `upper` its transpose."""
+def cond(x: Any, p: Any = ...) -> Any:
+    """Return each matrix's condition number in the norm of order `p`, by default 2. A singular matrix gives inf."""
 def cross(a: Any, b: Any, axis: Any = ...) -> Any:
     """Return the cross products of vectors along an axis."""
 def det(a: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

@@ -5,8 +5,8 @@ def bernoulli(prob: Any = ..., logit: Any = ..., size: Any = ..., dtype: Any = .
     """Draw 1 with probability `prob`, or with the odds whose logarithm is `logit`, and else 0."""
 def categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw classes in proportion to the last axis of `data`. With `get_prob`, also return the logarithms of those."""
-def multinomial(data: Any = ..., *chances: Any, shape: Any = ..., get_prob: Any = ..., dtype: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Given one array, act as `sample_categorical`. Given `n` and `p`, draw how many of n trials fall in each class."""
+def multinomial(n: Any, p: Any, shape: Any = ..., dtype: Any = ..., **options: Any) -> Any:
+    """For each distribution on the last axis of `p`, draw `shape` times how many of `n` trials fall in each class."""
 def normal_n(loc: Any = ..., scale: Any = ..., batch_shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
 def uniform_n(low: Any = ..., high: Any = ..., batch_shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:

@@ -1,6 +1,6 @@
 """Records of `np`'s products, sets, linear algebra and samplers.
 
-What needs a symmetric matrix, or has no unique signs, has its gradients checked in `tests/np/test_linalg.py`.
+What needs a special matrix has its gradients checked in `tests/np/test_linalg_gradients.py`.
 """
 
 import numpy as np

@@ -3,6 +3,7 @@
 from gluonic._operators.numpy import (
     choosing,
     creation,
+    custom_nodes,
     diagonals,
     editing,
     einsum,

@@ -8,6 +8,7 @@ import numpy as np
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetIndexError
+from gluonic._operators.arranging import is_within
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import NP, Family
@@ -43,7 +44,8 @@ def _inserted(arr: Value, axis: int, values: Any, places: Value) -> Value:
     values = values if places.ndim else values.move_axis(0, axis)
     count = values.shape[axis] if places.size == 1 else places.size
     values = values.broadcast_to(p.with_size(arr.shape, axis, count))
-    places = within(places, size + 1, "raise", period=size).broadcast_to((count,))
+    places = p.stop_gradient(places).flatten().astype(dtypes.int64).broadcast_to((count,))
+    places = f.where(is_within(places, -size, size + 1), f.where(f.less(places, 0), places + size, places), size + 1)
     earlier = argsort(argsort(places, dtype=dtypes.int64), dtype=dtypes.int64)
     targets, failure = places + earlier, f"insert: an index is out of range for an axis of size {size}."
     blank, marks = p.full((size + count,), 0, dtypes.int64), p.full((count,), 1, dtypes.int64)

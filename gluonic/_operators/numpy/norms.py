@@ -6,7 +6,7 @@ from typing import Any
 from gluonic import _primitives as p
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes
-from gluonic._operators.numpy.calling import as_floats, require_value
+from gluonic._operators.numpy.calling import as_floats, each_output, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f, spectra
 
@@ -84,3 +84,15 @@ def vector_norm(family: Family, x: Any, ord: Any = None, axis: Any = None, keepd
             x = family["_npx_reshape"](x, (-5, -4))
         axis = 0
     return norm(family, x, ord, axis, keepdims)
+
+
+@front_end("np.linalg.cond")
+def cond(family: Family, x: Any, p: Any = None) -> Any:
+    """Return each matrix's condition number in the norm of order `p`, by default 2. A singular matrix gives inf."""
+    x = family.convert(x)
+    if p in (None, 2, -2):
+        return matrix_norm(family, x, p or 2) / matrix_norm(family, x, -(p or 2))
+    sign, _ = each_output(family["_npi_slogdet"](x))
+    where, is_singular = family.public("np", "where"), sign == 0
+    regular = where(family["_npx_reshape"](is_singular, (-4, 1, 1)), family["_npi_eye"](x.shape[-1], dtype=x.dtype), x)
+    return where(is_singular, math.inf, matrix_norm(family, x, p) * matrix_norm(family, family["_npi_inv"](regular), p))

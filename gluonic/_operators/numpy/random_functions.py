@@ -222,3 +222,9 @@ def bernoulli(
     parameter = {"prob": prob} if logit is None else {"logit": logit}
     dtype = dtype if out is not None else or_default_float(dtype)
     return _draw(family, "bernoulli", parameter, size, dtype=dtype, is_logit=prob is None, ctx=ctx, out=out, **options)
+
+
+@front_end("npx.random.multinomial")
+def multinomial_for_each(family: Family, n: Any, p: Any, shape: Any = None, dtype: Any = None, **options: Any) -> Any:
+    """For each distribution on the last axis of `p`, draw `shape` times how many of `n` trials fall in each class."""
+    return family["_npx__random_multinomial"](n, p, shape=shape, dtype=dtype, **options)
