@@ -36,7 +36,8 @@ class Session:
 
     def prepare(self, workload: str, seconds: float) -> None:
         """Build and warm up a workload, and find how many steps take about `seconds`."""
-        self.job = self.program.prepare(workload, self.variant)
+        program = importlib.import_module("numpy_functions") if workload.startswith("np.") else self.program
+        self.job = program.prepare(workload, self.variant)
         self.steps = WARM_UP_STEPS
         self.time()
         self.steps = 1

@@ -20,6 +20,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy_functions
 import operators
 import workloads as spec
 
@@ -116,6 +117,21 @@ def time_operators(contenders: list[Contender], rounds: int, seconds: float) -> 
         )
 
 
+def time_numpy_functions(contenders: list[Contender], rounds: int, seconds: float) -> None:
+    """Print a row for each function, then NumPy's time over ours for each group: the geometric mean, and the worst."""
+    chosen = [contender for contender in contenders if contender.variant in (OURS, "numpy")]
+    print(f"\n{spec.NUMPY_FUNCTIONS + ', in ms':<26}{OURS:>12}{'numpy':>12}{'ratio':>12}")
+    for group, functions in numpy_functions.GROUPS.items():
+        ratios = {}
+        for name in functions:
+            medians, excuses = time_workload(numpy_functions.PREFIX + name, chosen, rounds, seconds / 8)
+            ours, theirs = (medians.get(variant, math.nan) for variant in (OURS, "numpy"))
+            ratios[name] = theirs / ours
+            print(f"  {name:<24}{ours:>12.2f}{theirs:>12.2f}{ratios[name]:>12.2f}", *excuses.values(), flush=True)
+        worst = min(ratios, key=ratios.__getitem__)
+        print(f"  {group}: {statistics.geometric_mean(ratios.values()):.2f}; at worst {ratios[worst]:.2f} ({worst})")
+
+
 def measure_memory(contenders: list[Contender]) -> None:
     megabytes, excuses = {}, {}
     settings: dict[str, Any] = {}  # gluonic goes first, and tells how its demo trains
@@ -163,7 +179,7 @@ def named_peer(text: str) -> tuple[str, str]:
 
 
 def parse_options() -> argparse.Namespace:
-    known = (*spec.TIMED, spec.MEMORY, spec.OPERATORS)
+    known = (*spec.TIMED, spec.MEMORY, spec.NUMPY_FUNCTIONS, spec.OPERATORS)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("workloads", nargs="*", default=known, help=f"any of {', '.join(known)} (default: all)")
@@ -197,6 +213,8 @@ def main() -> None:
         for workload in options.workloads:
             if workload == spec.MEMORY:
                 measure_memory(contenders)
+            elif workload == spec.NUMPY_FUNCTIONS:
+                time_numpy_functions(contenders, options.rounds, options.seconds)
             elif workload == spec.OPERATORS:
                 time_operators(contenders, options.rounds, options.seconds)
             else:

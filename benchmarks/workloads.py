@@ -17,6 +17,7 @@ TIMED = (
 )
 MEMORY = "demo_memory"
 OPERATORS = "operators"
+NUMPY_FUNCTIONS = "numpy_functions"
 
 SMALL_SIZE = 16
 MATRIX_SIDE = 2048

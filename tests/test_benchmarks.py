@@ -33,8 +33,9 @@ def test_times_and_ratios_are_reported():
 
 @pytest.mark.full
 def test_every_workload_runs_or_names_what_it_lacks():
-    *sections, operators = run().stdout.split("\n\n")[1:]
+    *sections, functions, operators = run().stdout.split("\n\n")[1:]
     assert "nan" not in operators
+    assert " nan\n" not in functions
     for section in sections:
         assert re.search(r"gluonic +([\d.e+-]+ (ms|MB)|unavailable: AttributeError: .* has no attribute)", section)
 
