@@ -71,7 +71,8 @@ def terms_of(a: Value, dtype: DType | None) -> tuple[Value, DType]:
 def cumsum(a: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
     """Return the running sums along `axis`, by default those of the flattened array."""
     terms, dtype = terms_of(a.flatten() if axis is None or not a.ndim else a, dtype)
-    return running_sum(terms, axis=one_axis(axis or 0, terms.shape)).astype(dtype)
+    in_float16 = a.dtype == dtype == dtypes.float16  # as in NumPy and MXNet, each result is the last plus a term
+    return running_sum(terms, axis=one_axis(axis or 0, terms.shape), in_float16=in_float16).astype(dtype)
 
 
 def _position(kind: str) -> Callable[..., Value]:

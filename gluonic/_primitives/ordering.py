@@ -17,11 +17,12 @@ order.vjp(no_gradient)
 
 
 @Primitive
-def running_sum(x: Value, *, axis: int) -> Type:
+def running_sum(x: Value, *, axis: int, in_float16: bool = False) -> Type:
+    """With `in_float16`, each float32 sum is rounded to float16 before the next. Those of the gradient are not."""
     return x.shape, common_dtype(x, among=WORKING)
 
 
-running_sum.vjp(lambda grad, out, x, axis: (flip(running_sum(flip(grad, axis), axis=axis), axis),))
+running_sum.vjp(lambda grad, out, x, axis, **rounding: (flip(running_sum(flip(grad, axis), axis=axis), axis),))
 
 
 @Primitive

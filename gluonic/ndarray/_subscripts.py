@@ -138,6 +138,7 @@ def set_item(array: Any, key: Any, value: Any) -> None:
     by_operator = modes.current_trace() or not all(map(_is_basic, items))
     if not hasattr(value, "_family") and (by_operator or not is_number(value)):
         data = np.asarray(value)
+        data = np.asarray(data.tolist()) if data.dtype == object else data
         if not dtypes.is_real(data.dtype):
             raise TypeError(f"Cannot assign a {type(value).__name__} of dtype {data.dtype} to an array of numbers.")
         value = _from_host(array, data, array._dtype)

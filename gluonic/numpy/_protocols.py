@@ -12,7 +12,7 @@ from gluonic._base import dtypes
 from gluonic._base.errors import MXNetValueError
 from gluonic._ext import modes
 from gluonic._ext.dispatch import array_class
-from gluonic._operators.binding import NP
+from gluonic._operators.binding import Family
 from gluonic._operators.registry import PUBLIC
 from gluonic.ndarray.ndarray import NDArray, from_data
 
@@ -64,12 +64,14 @@ def on_host(name: str, function: Callable[..., Any], args: Any, kwargs: dict[str
 
 
 @functools.cache
-def _counterpart(function: Callable[..., Any]) -> tuple[Callable[..., Any], inspect.Signature] | None:
+def _counterpart(family: Family, function: Callable[..., Any]) -> tuple[Callable[..., Any], inspect.Signature] | None:
     """Return our function that does what one of NumPy's does, and its signature."""
     module, name = function.__module__, function.__name__
     if module == "numpy.linalg" and f"linalg.{name}" not in _UNLIKE_NUMPY and name in PUBLIC["np.linalg"]:
-        ours = NP.public("np.linalg", name)
-    elif module == "numpy" and (name in PUBLIC["np"] or name in _BESIDE_OPERATORS):
+        ours = family.public("np.linalg", name)
+    elif module == "numpy" and name in PUBLIC["np"]:
+        ours = family.public("np", name)
+    elif module == "numpy" and name in _BESIDE_OPERATORS:
         ours = getattr(importlib.import_module("gluonic.numpy"), name)
     else:
         return None
@@ -86,9 +88,9 @@ def _accepts(signature: inspect.Signature, args: Any, kwargs: Any) -> bool:
 
 def array_function(self: Any, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Answer `numpy.f(x)` with `np.f(x)`, which keeps the gradient. If there is none for these arguments, fall back."""
-    if not all(issubclass(kind, NDArray | onp.ndarray) for kind in types):
+    if not all(hasattr(kind, "_family") or issubclass(kind, onp.ndarray) for kind in types):
         return NotImplemented
-    counterpart = _counterpart(function)
+    counterpart = _counterpart(self._family, function)
     writes_to_host = isinstance(args[0] if function is onp.fill_diagonal else kwargs.get("out"), onp.ndarray)
     if counterpart and not writes_to_host and _accepts(counterpart[1], args, kwargs):
         return counterpart[0](*args, **kwargs)
@@ -102,6 +104,6 @@ def array_ufunc(self: Any, ufunc: onp.ufunc, method: str, *inputs: Any, **kwargs
     if is_plain and name in PUBLIC["np"] and getattr(onp, name, None) is ufunc:
         # NumPy may have made its scalars 0-d arrays, which would then decide the dtype.
         operands = (x[()] if isinstance(x, onp.ndarray) and not x.ndim else x for x in inputs)
-        return NP.public("np", name)(*operands, **({} if out is None else {"out": out}))
+        return self._family.public("np", name)(*operands, **({} if out is None else {"out": out}))
     label = name if method == "__call__" else f"{name}.{method}"
     return on_host(f"numpy.{label}", getattr(ufunc, method), inputs, kwargs)

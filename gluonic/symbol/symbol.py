@@ -378,6 +378,16 @@ class _Symbol(NpMethods, Symbol):  # type: ignore[misc]
     _family = NP_SYM
     _is_np = True
 
+    def __array_ufunc__(self, *args: Any, **kwargs: Any) -> Any:
+        from gluonic.numpy._protocols import array_ufunc
+
+        return array_ufunc(self, *args, **kwargs)
+
+    def __array_function__(self, *args: Any) -> Any:
+        from gluonic.numpy._protocols import array_function
+
+        return array_function(self, *args)
+
 
 SYM.add_methods(Symbol, "nd", (name for name in ND_METHODS if name not in vars(Symbol)))
 

@@ -31,7 +31,9 @@ def test_each_function_that_mxnet_dispatches_is_dispatched():
     for name in numpy_dispatch_protocol._NUMPY_ARRAY_FUNCTION_LIST:
         ours, theirs = (functools.reduce(lambda a, b: vars(a).get(b), name.split("."), top) for top in (np, onp))
         assert ours is not None
-        assert theirs is None or isinstance(theirs, onp.ufunc) or _protocols._counterpart(theirs), name
+        assert theirs is None or isinstance(theirs, onp.ufunc) or _protocols._counterpart(np.ndarray._family, theirs), (
+            name
+        )
     for name in numpy_dispatch_protocol._NUMPY_ARRAY_UFUNC_LIST:
         x, ufunc = np.ones((2, 2), "int32"), getattr(onp, name)
         block = hybridized(lambda np, x, ufunc=ufunc: ufunc(*[x] * ufunc.nin))  # a fallback would raise here

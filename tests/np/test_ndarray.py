@@ -48,7 +48,7 @@ def test_in_place_operators(name):
     host = HOST[:, :2]
     x = np.array(host)
     assert getattr(operator, name)(x, np.array(host)) is x
-    assert x.tolist() == getattr(operator, name[1:])(host, host).tolist()
+    assert x.tolist() == getattr(operator, f"__{name[1:]}__")(host, host).tolist()
 
 
 def test_refusals():

@@ -59,6 +59,8 @@ def test_reduction(name, seed):
             expected = getattr(onp, RENAMED.get(name, name))(
                 x.astype(float64 if dtype in FLOATS else wide), **arguments
             )
+        if "cumsum" in name and dtype == float16:
+            expected = getattr(onp, name)(x, **arguments)
         terms = x.size / max(onp.size(expected), 1) if name not in RUNNING else x.size
         # Each term brings a rounding, in float32 at least. A sum's are relative to its terms, which may cancel.
         units = 4 + terms * ("prod" in name) * (dtype.itemsize > 2)
@@ -111,6 +113,12 @@ def test_sums_round_once():
     assert np.ones(5000, float16).sum().item() == 5000
     assert np.array([1e4 + 1, -1e4]).sum(dtype=float16).item() == 1
     assert np.array([100, 100], int8).mean().item() == 100
+
+
+def test_running_sums_in_float16_are_numpys():
+    host = onp.random.uniform(-1, 3, (3000, 2)).astype(float16)
+    onp.testing.assert_array_equal(np.cumsum(np.array(host), 0).asnumpy(), host.cumsum(0))
+    assert np.cumsum(np.ones(3000, float16), dtype=float32)[-1].item() == 3000
 
 
 def test_quantiles_out_of_range_are_refused():

@@ -17,8 +17,8 @@ def _order(schedule: Schedule, node: Node, x: View) -> list[View]:
 
 @lowers(running_sum)
 def _running_sum(schedule: Schedule, node: Node, x: View) -> list[View]:
-    axis = node.attrs["axis"]
-    return schedule.run(node, ordering.running_sum(x.dtype, *around(x.shape, axis, axis + 1)), [x])
+    axis, in_float16 = node.attrs["axis"], node.attrs.get("in_float16", False)
+    return schedule.run(node, ordering.running_sum(x.dtype, *around(x.shape, axis, axis + 1), in_float16), [x])
 
 
 @lowers(true_places)

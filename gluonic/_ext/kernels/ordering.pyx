@@ -146,6 +146,10 @@ def order(dtype, int64_t rows, int64_t n, int64_t k, bint descending):
     return launch
 
 
+cdef extern from "simd/conversions.h" nogil:
+    float float_from_float16(unsigned short bits)
+    unsigned short float16_from_float(float x)
+
 ctypedef fused Summand:
     float
     double
@@ -153,6 +157,7 @@ ctypedef fused Summand:
 
 cdef struct Scan:
     int dtype
+    bint in_float16
     int64_t n, inner
     Split slabs, bands
 
@@ -171,6 +176,14 @@ cdef void add_down(const Summand* x, Summand* out, int64_t n, int64_t stride, in
             out[column] = out[column - stride] + x[column]
 
 
+cdef void add_down_in_float16(const float* x, float* out, int64_t n, int64_t stride, int64_t width) noexcept nogil:
+    cdef int64_t i, column
+    memcpy(out, x, width * sizeof(float))
+    for i in range(1, n):
+        for column in range(i * stride, i * stride + width):
+            out[column] = float_from_float16(float16_from_float(out[column - stride] + x[column]))
+
+
 cdef void scan_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
     cdef const Scan* p = <const Scan*>(<Call*>shared).params
     cdef char* x = (<Call*>shared).operands[0]
@@ -179,7 +192,9 @@ cdef void scan_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
     cdef int64_t width = piece_length(&p.bands, band)
     for slab in range(group * p.slabs.size, group * p.slabs.size + piece_length(&p.slabs, group)):
         start = slab * p.n * p.inner + band * p.bands.size
-        if p.dtype == FLOAT32:
+        if p.dtype == FLOAT32 and p.in_float16:
+            add_down_in_float16(<float*>x + start, <float*>out + start, p.n, p.inner, width)
+        elif p.dtype == FLOAT32:
             add_down(<float*>x + start, <float*>out + start, p.n, p.inner, width)
         elif p.dtype == FLOAT64:
             add_down(<double*>x + start, <double*>out + start, p.n, p.inner, width)
@@ -193,11 +208,11 @@ cdef int run_scan(const void* params, char** operands, Team* team) noexcept nogi
     return 0
 
 
-def running_sum(dtype, int64_t outer, int64_t n, int64_t inner):
+def running_sum(dtype, int64_t outer, int64_t n, int64_t inner, bint in_float16=False):
     """Operands: data and out, both (outer, n, inner). The sums run along the middle axis."""
     cdef Launch launch = new_launch(run_scan, sizeof(Scan), 1.0 * outer * n * inner)
     cdef Scan* p = <Scan*>launch.params
-    p.dtype, p.n, p.inner = dtype_number(dtype, True), n, inner
+    p.dtype, p.n, p.inner, p.in_float16 = dtype_number(dtype, True), n, inner, in_float16
     p.bands = split_by(inner, COLUMNS, 16)
     p.slabs = split_work(outer if n else 0, 1.0 * n * min(inner, <int64_t>COLUMNS))
     return launch

@@ -126,9 +126,13 @@ def _quantiles(a: Value, fractions: Value, axes: Shape, interpolation: Interpola
         result = at(rounding(places))
     else:
         below, above = at(f.floor(places)), at(f.ceil(places))
-        share = places - f.floor(places) if interpolation == "linear" else p.full(places.shape, 0.5, places.dtype)
-        share = share.astype(lines.dtype).reshape(places.size, 1)
-        result = f.where(f.equal(below, above), below, below * (1 - share) + above * share)
+        if interpolation == "linear":
+            share = (places - f.floor(places)).astype(lines.dtype).reshape(places.size, 1)
+            between = below * (1 - share) + above * share
+        else:  # NumPy's formula, whose gap has the data's precision
+            gap = (above - below).astype(float_result(a)).astype(lines.dtype)
+            between = f.where(f.isinf(gap), below / 2 + above / 2, above - gap / 2)
+        result = f.where(f.equal(below, above), below, between)
     largest = at(p.constant([size - 1], dtypes.int64))
     return f.where(f.isnan(largest), math.nan, result)
 
