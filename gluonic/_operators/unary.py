@@ -53,11 +53,6 @@ def _rounding(formula: Formula) -> Formula:
     return lambda x: formula(x) if dtypes.is_float(x.dtype) else p.stop_gradient(x)
 
 
-def _nearest_with_halves_down(x: Value) -> Value:
-    below, above = f.floor(x), f.ceil(x)
-    return f.where(f.less_equal(x - below, above - x), below, above)
-
-
 def _on_floats(predicate: Formula) -> Formula:
     return lambda x: predicate(x if dtypes.is_float(x.dtype) else x.astype(dtypes.float32))
 
@@ -86,7 +81,7 @@ _define("ceil", "ceil", _rounding(f.ceil), "the integer at or above", needs_floa
 _define("trunc", "trunc", _rounding(f.trunc), "the integer part", needs_floats=False)
 _define("fix", "fix", _rounding(f.trunc), "the integer part", needs_floats=False)
 _define("round", "", _rounding(f.round), "the nearest integer, halves away from zero", needs_floats=False)
-_define("rint", "rint", _rounding(_nearest_with_halves_down), "the nearest integer, halves down", needs_floats=False)
+_define("rint", "rint", _rounding(f.round_halves_down), "the nearest integer, halves down", needs_floats=False)
 _define("", "isnan", _on_floats(f.isnan), "whether the input is NaN", needs_floats=False)
 _define("", "isinf", _on_floats(f.isinf), "whether the input is infinite", needs_floats=False)
 _define("", "isfinite", _on_floats(f.isfinite), "whether the input is finite", needs_floats=False)

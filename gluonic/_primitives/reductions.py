@@ -15,7 +15,7 @@ WORKING = (dtypes.float32, dtypes.float64, dtypes.int64, dtypes.uint64)
 def _reduction(kind: str) -> Primitive:
     def type_rule(x: Value, *, axes: Shape) -> Type:
         dtype = common_dtype(x, among=WORKING)
-        if kind not in ("sum", "prod") and any(x.shape[axis] == 0 for axis in axes):
+        if kind not in ("sum", "prod", "all", "any") and any(x.shape[axis] == 0 for axis in axes):
             raise MXNetError(f"axes {axes} of {x.shape} hold no elements, so there is no {kind}.")
         return _kept(x.shape, axes), dtypes.int64 if kind.startswith("arg") else dtype
 
@@ -26,7 +26,7 @@ def _kept(shape: Shape, axes: Shape) -> Shape:
     return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
 
 
-REDUCTIONS = {kind: _reduction(kind) for kind in ("sum", "prod", "max", "min", "argmax", "argmin")}
+REDUCTIONS = {kind: _reduction(kind) for kind in ("sum", "prod", "max", "min", "argmax", "argmin", "all", "any")}
 
 
 def reduce(kind: str, x: Value, axes: Shape) -> Value:
@@ -39,8 +39,8 @@ def reduce(kind: str, x: Value, axes: Shape) -> Value:
 
 
 REDUCTIONS["sum"].vjp(lambda grad, out, x, axes: (grad.broadcast_to(x.shape),))
-REDUCTIONS["argmax"].vjp(no_gradient)
-REDUCTIONS["argmin"].vjp(no_gradient)
+for _kind in ("argmax", "argmin", "all", "any"):  # the last two give 0 or 1
+    REDUCTIONS[_kind].vjp(no_gradient)
 
 
 @REDUCTIONS["max"].vjp

@@ -76,7 +76,7 @@ INTEGER_REFERENCES = {  # on Python's integers
     "lcm": math.lcm,
     "power": lambda x, y: pow(x, y, 2**64) if y >= 0 else x ** (y % 2) if abs(x) == 1 else 0,
     "reciprocal": lambda x: truncated_quotient(1, x),
-    **dict.fromkeys(("floor", "ceil", "trunc", "round", "rint"), lambda x: x),
+    **dict.fromkeys(("floor", "ceil", "trunc", "round", "round_halves_down", "rint"), lambda x: x),
 }
 REFERENCES = {
     "mod": lambda x, y: np.where(y == 0, 0, np.mod(x, y)),
@@ -94,12 +94,13 @@ REFERENCES = {
     "gammaln": lambda x: np.where(np.isinf(x), np.inf, special.gammaln(x)),
     "erfinv": special.erfinv,
     "relu": lambda x: np.where(x <= 0, 0, x),
+    "round_halves_down": lambda x: np.copysign(np.ceil(x.astype(float64) - 0.5), x).astype(x.dtype),
     "relu_gradient": lambda x, y: np.where(y > 0, x, 0),
     "round": lambda x: np.copysign(np.floor(np.abs(x.astype(float64)) + 0.5), x).astype(x.dtype),
 }
 ULPS = {"exp": 1.5, "expm1": 2.5, "log": 1.5, "log1p": 2, "log2": 2.5, "log10": 2.5, "sin": 2, "cos": 2, "tanh": 3}
 ULPS |= {"sigmoid": 3, "softplus": 3, "erf": 2, "power": 1, "ldexp": 3, "erfinv": 1}
-ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "arctan", "arctan2", "cbrt", "hypot"), 2)  # libm's, as are the next
+ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "arctan", "arctan2", "cbrt", "hypot"), 2)
 ULPS |= dict.fromkeys(("sinh", "cosh", "arcsinh", "arccosh", "arctanh"), 3) | {"gamma": 9, "gammaln": 9}
 ULPS["logaddexp"] = 1 / 0.026 / 2  # half a unit of the terms -0.5 and 0.474, which cancel to -0.026
 
@@ -177,6 +178,29 @@ def test_accuracy_of_power():
     assert_same(
         apply("power", float32, base.astype(float32), exponent.astype(float32)), (base**exponent).astype(float32)
     )
+
+
+def test_accuracy_of_functions_of_two_floats():
+    rng = np.random.default_rng(0)
+    anywhere = rng.integers(2**32, size=(2, 50000), dtype=np.uint32).view(float32)
+    for x, y in (anywhere, rng.uniform(-9, 9, (2, 50000)).astype(float32), np.float32([[1e7], [0.1]]) * anywhere % 9e6):
+        assert_within_ulps("arctan2", x, y)
+        assert_within_ulps("hypot", x, y)
+        for name in ("fmod", "mod"):
+            assert_same(apply(name, float32, x, y), reference(name)(x, y))
+
+
+@pytest.mark.parametrize("exponent", [0.5, 1, 2])
+def test_shortcuts_of_power_give_the_same_bits(exponent):
+    x = np.append(samples(float32), np.random.default_rng(0).uniform(0, 9, 5000).astype(float32))
+    mixed = np.tile(np.float32([exponent, 3]), x.size)
+    assert_same(apply("power", float32, x, np.float32(exponent)), apply("power", float32, x.repeat(2), mixed)[::2])
+
+
+def test_logarithms_and_roots_of_powers_are_whole():
+    whole = np.arange(11, dtype=float32)
+    assert_same(apply("log10", float32, np.float32(10.0 ** np.arange(11))), whole)
+    assert_same(apply("cbrt", float32, whole * whole * whole), whole)
 
 
 def test_derivatives_name_only_known_parameters():

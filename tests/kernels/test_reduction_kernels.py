@@ -43,6 +43,16 @@ def test_special_values(kind, special):
             np.testing.assert_array_equal(run(kind, data), getattr(np, kind)(data, axis=1))
 
 
+@pytest.mark.parametrize("dtype", [float32, float64, int64], ids=str)
+def test_all_and_any(dtype):
+    rng = np.random.default_rng(2)
+    for shape in ROWS + COLUMNS + EMPTY + [(2, 0, 3)]:
+        is_rare = rng.random(shape) < 0.7 / max(shape[1], 1)
+        true = rng.choice([-3, 2] if dtype == int64 else [np.nan, -3, 1e-40], shape).astype(dtype)
+        for kind, x in (("all", np.where(is_rare, 0, true)), ("any", np.where(is_rare, true, -0.0).astype(dtype))):
+            np.testing.assert_array_equal(run(kind, x), getattr(np, kind)(x, axis=1))
+
+
 @pytest.mark.parametrize("inner", [1, 5, 100])
 def test_empty_axis(inner):
     x = np.empty((3, 0, inner), float32)

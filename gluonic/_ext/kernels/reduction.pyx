@@ -15,7 +15,7 @@ from gluonic._ext import isa
 
 cdef extern from "simd/reduction.h" nogil:
     enum:
-        SUM, PRODUCT, MAXIMUM, MINIMUM
+        SUM, PRODUCT, MAXIMUM, MINIMUM, ALL, ANY
     ctypedef struct ReductionLoops:
         void (*reduce_rows)(int, const void*, int64_t, int64_t, void*) noexcept nogil
         void (*reduce_columns)(int, const void*, int64_t, int64_t, int64_t, void*, void*) noexcept nogil
@@ -33,6 +33,7 @@ cdef enum:
     SPARE_OFFSET = 1 << 20  # in the scratch memory, after the extremes of a chunk
 
 KINDS = {"sum": SUM, "prod": PRODUCT, "max": MAXIMUM, "min": MINIMUM, "argmax": MAXIMUM, "argmin": MINIMUM}
+KINDS |= {"all": ALL, "any": ANY}
 
 # A unit of work is one part of the axis, for one outer index and one block of columns.
 cdef struct Pass:

@@ -14,6 +14,19 @@
         INDEPENDENT for (int64_t i = 0; i < n; i++) { __VA_ARGS__ }                          \
     }
 
+/* For a function that is ours only where `guard` holds, and libm's elsewhere. Most runs need none of libm. */
+#define GUARDED_LOOP(name, guard, ours, libm)                                                \
+    static void name(int64_t n, void *out, const void *xs, const void *ys, const void *zs) { \
+        __attribute__((unused)) typedef float T;                                             \
+        int all_ours = 1;                                                                    \
+        for (int64_t i = 0; i < n; i++) all_ours &= guard;                                   \
+        if (all_ours) {                                                                      \
+            INDEPENDENT for (int64_t i = 0; i < n; i++) ours;                                \
+        } else {                                                                             \
+            for (int64_t i = 0; i < n; i++) guard ? ours : libm;                             \
+        }                                                                                    \
+    }
+
 /* Sine and cosine. Results are at most 1, so the angles left over for libm stand out among them. */
 #define ANGLE_LOOP(name, quarters, fallback)                                                                \
     static void name(int64_t n, void *results, const void *xs, const void *y, const void *z) {              \
@@ -28,6 +41,23 @@
 /* The generator leaves out the loops that are written here. */
 ANGLE_LOOP(loop_sin_float32, 0, sinf)
 ANGLE_LOOP(loop_cos_float32, 1, cosf)
+
+/* Most powers are squares, their slopes, or roots. */
+static void loop_power_float32(int64_t n, void *results, const void *xs, const void *ys, const void *z) {
+    const float *x = xs, *y = ys, first = n ? y[0] : 0;
+    float *out = results;
+    int differs = first != 2 && first != 1 && first != 0.5f;
+    for (int64_t i = differs ? n : 0; i < n; i++) differs |= y[i] != first;
+    if (differs) {
+        INDEPENDENT for (int64_t i = 0; i < n; i++) out[i] = pow_float32(x[i], y[i]);
+    } else if (first == 0.5f) {
+        INDEPENDENT for (int64_t i = 0; i < n; i++) out[i] = to_the_half(x[i]);
+    } else if (first == 2) {
+        INDEPENDENT for (int64_t i = 0; i < n; i++) out[i] = x[i] * x[i];
+    } else {
+        memmove(out, x, n * sizeof(float));
+    }
+}
 
 static void loop_float16_to_float32(int64_t n, void *out, const void *x, const void *y, const void *z) {
     int64_t i = 0;

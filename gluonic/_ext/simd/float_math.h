@@ -36,10 +36,11 @@ INLINE float pick(int condition, float yes, float no) {
 
 INLINE float power_of_two(int32_t n) { return float_from_bits((uint32_t)(n + 127) << 23); }
 
-INLINE float ldexp_float32(float x, int32_t n) {
-    union { uint64_t bits; double value; } scale = {(uint64_t)((n > 300 ? 300 : n < -300 ? -300 : n) + 1023) << 52};
-    return x * scale.value;
+INLINE double wide_power_of_two(int32_t n) {
+    return (union { uint64_t bits; double value; }){(uint64_t)(uint32_t)(n + 1023) << 52}.value;
 }
+
+INLINE float ldexp_float32(float x, int32_t n) { return x * wide_power_of_two(n > 300 ? 300 : n < -300 ? -300 : n); }
 
 /* Return the q, between -0.3 and 0.42, and the n for which exp(x) = (1 + q) 2^n. */
 INLINE float split_exp(float x, int32_t *n) {
@@ -77,6 +78,23 @@ INLINE float tanh_float32(float x) {
     float q = split_exp(2 * pick(fabsf(x) > 10, 10, fabsf(x)), &n);
     float grown = madd(power_of_two(n), q, power_of_two(n) - 1); /* exp(2|x|) - 1 */
     return copysignf(grown / (grown + 2), x);
+}
+
+/* exp(|x|) - 1, in double since sinh and cosh overflow later than exp does. */
+INLINE double wide_growth(float x) {
+    int32_t n;
+    float q = split_exp(pick(fabsf(x) > 90, 90, fabsf(x)), &n);
+    return wide_power_of_two(n) * q + (wide_power_of_two(n) - 1);
+}
+
+INLINE float sinh_float32(float x) {
+    double grown = wide_growth(x);
+    return copysignf((grown + grown / (grown + 1)) / 2, x);
+}
+
+INLINE float cosh_float32(float x) {
+    double power = wide_growth(x) + 1;
+    return (power + 1 / power) / 2;
 }
 
 /* For a positive finite x = m 2^e, with m between sqrt(1/2) and sqrt(2): return m, and e. */
@@ -117,13 +135,41 @@ INLINE float log1p_float32(float x) {
     return copysignf(within_log_domain(sum, madd(e, LN2_HIGH, madd(e, LN2_LOW, lost) + fraction)), x);
 }
 
-/* 2^(y log2(size)). The exponent needs more digits than the result has, so this works in double. */
-INLINE float positive_power(float size, float y) {
+/* From 2^28 on, asinh and acosh are log(2 x), whose argument might overflow. */
+INLINE float log_of_sum(float x, double less_one) {
+    return log1p_float32(pick(x > 0x1p28f, x, less_one)) + pick(x > 0x1p28f, M_LN2, 0);
+}
+
+INLINE float asinh_float32(float x) {
+    double size = fabsf(x);
+    return copysignf(log_of_sum(fabsf(x), size + size * size / (1 + sqrt(1 + size * size))), x);
+}
+
+INLINE float acosh_float32(float x) {
+    double excess = x - 1.0;
+    return pick(x < 1, NAN, log_of_sum(x, excess + sqrt(excess * (excess + 2))));
+}
+
+INLINE float atanh_float32(float x) {
+    double size = fabsf(x);
+    return copysignf(log1p_float32(2 * size / (1 - size)) / 2, x);
+}
+
+/* To about ten digits. */
+INLINE double wide_log2(float size) {
     float e;
     double m = split_mantissa(size, &e), s = (m - 1) / (m + 1), z = s * s;
     e = pick(size == 0, -INFINITY, pick(size < INFINITY, e, size));
     double series = 1 + z * (1. / 3 + z * (1. / 5 + z * (1. / 7 + z * (1. / 9 + z * (1. / 11)))));
-    double exponent = y * (e + 2 * M_LOG2E * s * series);
+    return e + 2 * M_LOG2E * s * series;
+}
+
+/* In double, so that powers of ten come out whole. */
+INLINE float log10_float32(float x) { return pick(x < 0, NAN, wide_log2(fabsf(x)) * (M_LN2 * M_LOG10E)); }
+
+/* 2^(y log2(size)). The exponent needs more digits than the result has, so this works in double. */
+INLINE float positive_power(float size, double y) {
+    double exponent = y * wide_log2(size);
     exponent = exponent > 200 ? 200 : exponent;
     exponent = exponent < -200 ? -200 : exponent;
     const double rounder = 0x1.8p52 + 1023; /* leaves the nearest integer, biased, in the low bits */
@@ -134,12 +180,17 @@ INLINE float positive_power(float size, float y) {
     return (1 + r * (1 + r * (0.5 + r * (1. / 6 + r * tail)))) * scale.value;
 }
 
+INLINE float cbrt_float32(float x) { return copysignf(positive_power(fabsf(x), 1. / 3), x); }
+
+INLINE float to_the_half(float x) { return pick(x == -INFINITY, INFINITY, sqrtf(x) + 0); }
+
 INLINE float pow_float32(float x, float y) {
     float size = fabsf(x), small = pick(fabsf(y) < 0x1p24f, y, 0); /* a larger y is an even integer */
     int32_t whole = (int32_t)small;
     int is_whole = (float)whole == small;
     float power = pick((size == 1) & (y == y), 1, positive_power(size, y));
     power = float_from_bits(bits_of_float(power) ^ (bits_of_float(x) & (uint32_t)(whole & is_whole) << 31));
+    power = pick(y == 2, x * x, pick(y == 0.5f, to_the_half(x), power)); /* the bits of the loop's shortcuts */
     return pick((y == 0) | (x == 1), 1, pick((x < 0) & (x > -INFINITY) & !is_whole, NAN, power));
 }
 
@@ -172,3 +223,42 @@ INLINE float shifted_sin(float x, uint32_t quarters) {
     float value = pick(quarters & 1, small_cos(angle), copysignf(small_sin(angle), angle));
     return pick(fabsf(x) <= MAX_ANGLE, float_from_bits(bits_of_float(value) ^ (quarters & 2) << 30), x);
 }
+
+/* For |x| up to MAX_ANGLE, by the continued fraction. */
+INLINE float tan_float32(float x) {
+    const float rounder = 0x1.8p23f;
+    float shifted = madd(x, (float)M_2_PI, rounder);
+    double turns = shifted - rounder;
+    double angle = (x - turns * 0x1.921fb544p0) - turns * 0x1.0b4611a626331p-34, z = angle * angle;
+    double rise = angle * (135135 - z * (17325 - z * (378 - z))), run = 135135 - z * (62370 - z * (3150 - z * 28));
+    return pick(bits_of_float(shifted) & 1, -run / rise, rise / run);
+}
+
+/* The angle of the point (x, y), from that of a slope of at most tan(pi/8). */
+INLINE float atan2_float32(float y, float x) {
+    int is_steep = fabsf(y) > fabsf(x), is_even = fabsf(y) == fabsf(x);
+    float low = pick(is_steep, fabsf(x), fabsf(y)), high = pick(is_steep, fabsf(y), fabsf(x));
+    int is_turned = (is_even & (low != 0)) | (low > 0.41421357f * high);
+    double turn = pick(is_turned, 1, 0);
+    int is_exact = is_even | ((high == INFINITY) & (low == low));
+    float slope = pick(is_exact, 0, (low - turn * high) / (high + turn * low)), z = slope * slope;
+    float bend = POLYNOMIAL(z, 1.f / 17, -1.f / 15, 1.f / 13, -1.f / 11, 1.f / 9, -1.f / 7, 1.f / 5, -1.f / 3);
+    int is_behind = bits_of_float(x) >> 31;
+    double eighths = pick(is_steep, 2, pick(is_behind, 4, 0)), sense = pick(is_steep ^ is_behind, -1, 1);
+    return copysignf((eighths + sense * turn) * M_PI_4 + sense * ((double)slope + slope * z * bend), y);
+}
+
+INLINE float atan_float32(float x) { return atan2_float32(x, 1); }
+INLINE float other_leg(float x) { return sqrt(1 - (double)x * x); }
+INLINE float asin_float32(float x) { return atan2_float32(x, other_leg(x)); }
+INLINE float acos_float32(float x) { return atan2_float32(other_leg(x), x); }
+
+INLINE float hypot_float32(float x, float y) {
+    return pick((fabsf(x) == INFINITY) | (fabsf(y) == INFINITY), INFINITY, sqrt((double)x * x + (double)y * y));
+}
+
+/* Then the quotient's whole part, times y, is exact in double. */
+INLINE int has_short_quotient(float x, float y) { return (fabsf(x) < 0x1p28f * fabsf(y)) & (fabsf(y) < 0x1p99f); }
+
+/* Only where has_short_quotient. */
+INLINE float fmod_float32(float x, float y) { return copysignf(x - (int32_t)((double)x / y) * (double)y, x); }

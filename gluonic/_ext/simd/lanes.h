@@ -127,7 +127,15 @@ INLINE Items larger(Items a, Items b) {
 #endif
 }
 
-INLINE Items smaller(Items a, Items b) { return choose((Flags)(a < b), a, b); }
+INLINE Items smaller(Items a, Items b) {
+#if defined(ISA_AVX512)
+    return _mm512_min_ps(a, b);
+#elif defined(ISA_AVX2)
+    return _mm256_min_ps(a, b);
+#else
+    return choose((Flags)(a < b), a, b);
+#endif
+}
 
 /* Exchange the lanes whose numbers differ in the bit `distance`. */
 INLINE Items swap_lanes(Items items, int distance) {

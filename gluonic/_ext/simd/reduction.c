@@ -6,6 +6,8 @@
         case SUM: { const int known = SUM; __VA_ARGS__; break; }         \
         case PRODUCT: { const int known = PRODUCT; __VA_ARGS__; break; } \
         case MAXIMUM: { const int known = MAXIMUM; __VA_ARGS__; break; } \
+        case ALL: { const int known = ALL; __VA_ARGS__; break; }         \
+        case ANY: { const int known = ANY; __VA_ARGS__; break; }         \
         default: { const int known = MINIMUM; __VA_ARGS__; }             \
     }
 

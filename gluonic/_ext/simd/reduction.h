@@ -3,7 +3,7 @@
 
 #include "isa.h"
 
-enum { SUM, PRODUCT, MAXIMUM, MINIMUM };
+enum { SUM, PRODUCT, MAXIMUM, MINIMUM, ALL, ANY }; /* the last two give 0 or 1 */
 
 typedef struct {
     /* Reduce each of `rows` consecutive runs of n items. */

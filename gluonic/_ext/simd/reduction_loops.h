@@ -3,13 +3,15 @@
 #define SHORT_RUN (128 * WIDTH)
 
 INLINE Item TYPED(identity)(int kind) {
-    return kind == SUM ? 0 : kind == PRODUCT ? 1 : kind == MAXIMUM ? LOWEST : HIGHEST;
+    return kind == SUM || kind == ANY ? 0 : kind == PRODUCT || kind == ALL ? 1 : kind == MAXIMUM ? LOWEST : HIGHEST;
 }
 
 INLINE Items TYPED(combine)(int kind, Items a, Items b) {
     if (kind == SUM) return a + b;
     if (kind == PRODUCT) return a * b;
-    return choose((Flags)((kind == MAXIMUM ? b > a : b < a) | (b != b)), b, a);
+    if (kind == ALL) return (Items)((Flags)a & (Flags)(b != 0));
+    if (kind == ANY) return (Items)((Flags)a | ((Flags)all_of(1) & (Flags)(b != 0)));
+    return (Items)((Flags)(kind == MAXIMUM ? larger(b, a) : smaller(b, a)) | (Flags)(b != b)); /* all ones are a NaN */
 }
 
 INLINE Item TYPED(reduce_short_run)(int kind, const Item *x, int64_t n) {
@@ -17,7 +19,10 @@ INLINE Item TYPED(reduce_short_run)(int kind, const Item *x, int64_t n) {
     if (n >= 4 * WIDTH) {
         Items totals[4] = {total, total, total, total};
         for (; n >= 4 * WIDTH; n -= 4 * WIDTH, x += 4 * WIDTH)
-            EACH_OF(v, 4) totals[v] = TYPED(combine)(kind, totals[v], get(x + v * WIDTH, WIDTH));
+            EACH_OF(v, 4) {
+                prefetch_for_strip(x + v * WIDTH, v);
+                totals[v] = TYPED(combine)(kind, totals[v], get(x + v * WIDTH, WIDTH));
+            }
         total = TYPED(combine)(kind, TYPED(combine)(kind, totals[0], totals[1]),
                                TYPED(combine)(kind, totals[2], totals[3]));
     }
@@ -51,7 +56,10 @@ INLINE void TYPED(reduce_short_columns)(int kind, const Item *x, int64_t n, int6
         Items totals[STRIP];
         EACH_OF(v, vectors) totals[v] = all_of(TYPED(identity)(kind));
         for (int64_t at = c; at < n * stride; at += stride)
-            EACH_OF(v, vectors) totals[v] = TYPED(combine)(kind, totals[v], get(x + at + v * WIDTH, count));
+            EACH_OF(v, vectors) {
+                if (v * sizeof(Vector) % 64 == 0) __builtin_prefetch(x + at + v * WIDTH + n * stride); /* next rows */
+                totals[v] = TYPED(combine)(kind, totals[v], get(x + at + v * WIDTH, count));
+            }
         EACH_OF(v, vectors) put(out + c + v * WIDTH, count, totals[v]);
     });
 }

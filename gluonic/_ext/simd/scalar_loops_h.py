@@ -29,6 +29,7 @@ HALVES = ("float16", "bfloat16")
 FLOATS = ("float32", "float64")
 WORKING = (*FLOATS, "int64", "uint64")
 OWN_MATH = re.findall(r"INLINE float (\w+)_float32\(", Path(__file__).with_name("float_math.h").read_text())
+GUARDS = {"tan": "!(fabsf(x) > MAX_ANGLE)", "fmod": "has_short_quotient(x, y)"}  # where ours may be called
 HANDWRITTEN = re.findall(r"\bloop_\w+", Path(__file__).with_name("elementwise.c").read_text())
 
 
@@ -40,10 +41,16 @@ class Loop(NamedTuple):
 
 
 def loop_source(name: str, result: str, arguments: list[str], formula: str) -> str:
-    statements, _, expression = formula.rpartition(";")
     reads = " ".join(f"READ({C_TYPES[dtype]}, {letter});" for dtype, letter in zip(arguments, "xyz", strict=False))
-    body = f"{reads} {statements}; WRITE({C_TYPES[result]}, {expression});"
-    return f"LOOP({name}, {C_TYPES[arguments[-1]]}, {body})"
+
+    def body(formula: str) -> str:
+        statements, _, expression = formula.rpartition(";")
+        return f"{reads} {statements}; WRITE({C_TYPES[result]}, {expression});"
+
+    for function, guard in GUARDS.items():
+        if (in_libm := re.sub(rf"\b{function}_float32", f"{function}f", formula)) != formula:
+            return f"GUARDED_LOOP({name}, ({{{reads} {guard};}}), ({{{body(formula)}}}), ({{{body(in_libm)}}}))"
+    return f"LOOP({name}, {C_TYPES[arguments[-1]]}, {body(formula)})"
 
 
 def in_float32(formula: str) -> str:

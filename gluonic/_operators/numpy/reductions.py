@@ -14,7 +14,7 @@ from gluonic._operators.binding import Family
 from gluonic._operators.helpers import default_float, distinct_axes, one_axis, require
 from gluonic._operators.reductions import MEANINGS, reduced, terms_of
 from gluonic._operators.registry import front_end, operator
-from gluonic._primitives import Shape, Value, f
+from gluonic._primitives import Shape, Value
 
 _COMBINED_BY = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 _NEUTRAL = {"sum": 0, "prod": 1, "mean": 0, "all": True, "any": False}
@@ -81,20 +81,21 @@ def mean(
     return (total / count_over(a, axes)).astype(dtype)
 
 
-def _holds_somewhere(flags: Value, axes: Shape, keepdims: bool) -> Value:
-    return reduced("sum", flags.astype(dtypes.float32), axes, keepdims).astype(dtypes.bool_)
+def _truth(kind: str, data: Value, axis: Shape | None, keepdims: bool) -> Value:
+    terms = data.astype(dtypes.float32) if data.dtype.itemsize < 8 else data  # the quickest loops; no 0 comes or goes
+    return reduced(kind, terms, reduced_axes(data, axis), keepdims).astype(dtypes.bool_)
 
 
 @operator("_np_any", "_npi_any", "_np_sometrue")
 def any_is_true(data: Value, *, axis: Shape | None = None, keepdims: bool = False) -> Value:
     """Return whether some element over `axis` is not zero, by default over all axes."""
-    return _holds_somewhere(data.astype(dtypes.bool_), reduced_axes(data, axis), keepdims)
+    return _truth("any", data, axis, keepdims)
 
 
 @operator("_np_all", "_npi_all")
 def all_are_true(data: Value, *, axis: Shape | None = None, keepdims: bool = False) -> Value:
     """Return whether no element over `axis` is zero, by default over all axes."""
-    return f.logical_not(_holds_somewhere(f.logical_not(data), reduced_axes(data, axis), keepdims))
+    return _truth("all", data, axis, keepdims)
 
 
 def _by_name(kind: str, given: tuple[Any, ...]) -> dict[str, Any]:
