@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.graph import Graph
-from gluonic._primitives import Node, Value
+from gluonic._primitives import Node, Value, boundary, concatenate, reshape, transpose, window
+
+# No gradient passes through a comparison, but one of bool does pass where elements are only moved.
+_MOVERS = {boundary, concatenate, reshape, transpose, window}
 
 
 def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool]) -> list[Value | None]:
@@ -13,7 +16,7 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
     active = {value for value, is_wanted in zip(graph.inputs, wanted, strict=True) if is_wanted}
     for node in graph.nodes:
         if not active.isdisjoint(node.inputs):
-            active.update(output for output in node.outputs if output.dtype != dtypes.bool_)
+            active.update(x for x in node.outputs if x.dtype != dtypes.bool_ or node.primitive in _MOVERS)
 
     totals: dict[Value, Value] = {}
 

@@ -36,7 +36,8 @@ def numbered_outputs(count: int) -> list[str]:
 def one_axis(axis: int, shape: Shape, extra: int = 0) -> int:
     """Return an axis counted from 0. `extra` counts the axes that the operator adds."""
     rank = len(shape) + extra
-    require(-rank <= axis < rank, f"axis {axis} is out of range for shape {shape}.")
+    if not -rank <= axis < rank:
+        raise MXNetValueError(f"axis {axis} is out of range for shape {shape}.")
     return axis % rank
 
 

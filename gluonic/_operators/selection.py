@@ -40,6 +40,8 @@ def slice_axis(data: Value, *, axis: int, begin: int, end: int | None = None) ->
     """Return the range from `begin` to `end` along one axis."""
     axis = one_axis(axis, data.shape)
     size = data.shape[axis]
+    if not size:  # as in MXNet, any range of an empty axis is empty
+        return data
     start, stop = (bound + size if bound < 0 else bound for bound in (begin, size if end is None else end))
     require(0 <= start <= stop <= size, f"the range {begin}:{end} does not lie within axis {axis} of {data.shape}.")
     return p.slice_along(data, axis, start, stop)

@@ -450,7 +450,7 @@ def var(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., ddof: Any = .
 def vdot(a: Any, b: Any) -> Any:
     """Sum the products of two arrays' elements, both flattened."""
 def vsplit(ary: Any, indices_or_sections: Any) -> Any:
-    """Split along the first axis."""
+    """Split along the first of at least two axes."""
 def vstack(arrays: Any = ..., out: Any = ..., *, tup: Any = ...) -> Any:
     """Join arrays along the first axis. A vector counts as a row."""
 def where(condition: Any, x: Any = ..., y: Any = ...) -> Any:

@@ -18,7 +18,7 @@ from gluonic._operators.numpy.sets import places_of_nonzero
 from gluonic._operators.ordering import argsort
 from gluonic._operators.registry import Attributes, Undecided, front_end, operator
 from gluonic._operators.selection import within
-from gluonic._primitives import Value, f
+from gluonic._primitives import Shape, Value, f
 from gluonic._primitives.ordering import running_sum
 
 
@@ -37,22 +37,22 @@ def _sliced(size: int, start: int | None, stop: int | None, step: int | None) ->
     return range(size)[start:stop:step]
 
 
-def _inserted(arr: Value, axis: int, values: Any, places: Value) -> Value:
-    """Put slices of `values` before the given places. A single place takes all of them."""
-    size, values = arr.shape[axis], values.astype(arr.dtype)
-    values = values.reshape(*(1,) * (arr.ndim - values.ndim), *values.shape)
-    values = values if places.ndim else values.move_axis(0, axis)
-    count = values.shape[axis] if places.size == 1 else places.size
-    values = values.broadcast_to(p.with_size(arr.shape, axis, count))
-    places = p.stop_gradient(places).flatten().astype(dtypes.int64).broadcast_to((count,))
+def _slices(arr: Value, axis: int, values: Any, places: Shape) -> Value:
+    """Broadcast the values to a slice for each of an array of places. A single place takes all that there are."""
+    values = values.astype(arr.dtype).reshape(*(1,) * (arr.ndim - values.ndim), *values.shape)
+    values = values if places else values.move_axis(0, axis)
+    return values.broadcast_to(p.with_size(arr.shape, axis, values.shape[axis] if places in ((), (1,)) else places[0]))
+
+
+def _merged(size: int, count: int, obj: Value, failure: str) -> Value:
+    """Return, for each place of the result, its source among `size` old slices and then `count` new ones."""
+    places = p.stop_gradient(obj).flatten().astype(dtypes.int64)
     places = f.where(is_within(places, -size, size + 1), f.where(f.less(places, 0), places + size, places), size + 1)
-    earlier = argsort(argsort(places, dtype=dtypes.int64), dtype=dtypes.int64)
-    targets, failure = places + earlier, f"insert: an index is out of range for an axis of size {size}."
+    earlier = p.iota(size=count) if obj.size == 1 else argsort(argsort(places, dtype=dtypes.int64), dtype=dtypes.int64)
     blank, marks = p.full((size + count,), 0, dtypes.int64), p.full((count,), 1, dtypes.int64)
-    skipped = running_sum(p.scatter_set(blank, marks, targets, axis=0, failure=failure), axis=0)
+    skipped = running_sum(p.scatter_set(blank, marks, places + earlier, axis=0, failure=failure), axis=0)
     old, new = p.iota(size=size + count) - skipped, p.iota(size=count) + size
-    sources = p.scatter_set(old, new, targets, axis=0, failure=failure)
-    return p.gather(p.concatenate(arr, values, axis=axis), sources, axis=axis, failure=failure)
+    return p.scatter_set(old, new, places + earlier, axis=0, failure=failure)
 
 
 def _omits_values(attrs: Attributes) -> list[str]:
@@ -76,7 +76,11 @@ def insert_at_indices(
     assert obj is not None
     require_value(obj.ndim < 2, f"obj {obj.shape} must be an index or a vector of them.")
     require_value({start, stop, step, int_ind} == {None}, "obj gives the places, so no attribute may.")
-    return _inserted(*_along(arr, axis), values or val, obj)
+    arr, axis = _along(arr, axis)
+    size, new = arr.shape[axis], _slices(arr, axis, values or val, obj.shape)
+    failure = f"insert: an index is out of range for an axis of size {size}."
+    sources = _merged(size, new.shape[axis], obj, failure)
+    return p.gather(p.concatenate(arr, new, axis=axis), sources, axis=axis, failure=failure)
 
 
 @operator("_npi_insert_scalar", omits=_omits_values)
@@ -94,8 +98,13 @@ def insert_at_index(
     """Insert `values`, or the number `val`, before the index `int_ind`, or else before each index of a slice."""
     arr, axis = _along(arr, axis)
     size = arr.shape[axis]
-    places = _sliced(size, start, stop, step) if int_ind is None else _place(int_ind, size, size + 1)
-    return _inserted(arr, axis, values or val, p.constant(places, dtypes.int64))
+    if int_ind is not None:
+        cut, new = _place(int_ind, size, size + 1), _slices(arr, axis, values or val, ())
+        return p.concatenate(p.slice_along(arr, axis, 0, cut), new, p.slice_along(arr, axis, cut, size), axis=axis)
+    places = np.array(_sliced(size, start, stop, step), dtypes.int64)
+    new = _slices(arr, axis, values or val, places.shape)
+    sources = np.insert(np.arange(size), places, size + np.arange(new.shape[axis]))
+    return p.gather(p.concatenate(arr, new, axis=axis), p.constant(sources, dtypes.int64), axis=axis)
 
 
 operator("_npi_insert_slice", omits=_omits_values)(insert_at_index)

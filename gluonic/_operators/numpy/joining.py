@@ -126,7 +126,9 @@ def array_split(family: Family, ary: Any, indices_or_sections: Any, axis: int = 
 
 @front_end("np.vsplit")
 def vsplit(family: Family, ary: Any, indices_or_sections: Any) -> list[Any]:
-    """Split along the first axis."""
+    """Split along the first of at least two axes."""
+    ary = family.convert(ary)
+    require_value(not getattr(ary, "_has_data", False) or ary.ndim > 1, "vsplit: the array needs at least two axes.")
     return split(family, ary, indices_or_sections, 0)
 
 
