@@ -183,8 +183,13 @@ def placement(window: Window, shape: Shape) -> dict[str, Any]:
     return {"shift": window.start - origin, "sizes": window.sizes, "steps": window.steps, "shape": window.result_shape}
 
 
+def _whole(index: Value) -> Value:
+    require(index.dtype != dtypes.bool_, "this graph was made for an array of indices, but is given a mask.")
+    return p.stop_gradient(index).astype(dtypes.int64)
+
+
 def _flat_rows(data: Value, indices: Sequence[Value], pattern: tuple, in_front: bool) -> tuple[Value, Value, Shape]:
-    """Return the data as a matrix, the numbers of the rows that the key selects, and the shape of the selection."""
+    """Return the data as a stack of matrices, the numbers of the rows that the key selects, and the result's shape."""
     axes = [item for item in pattern if item is not None]
     require(
         len(axes) == data.ndim and axes.count("array") == len(indices),
@@ -194,6 +199,10 @@ def _flat_rows(data: Value, indices: Sequence[Value], pattern: tuple, in_front: 
     while whole < data.ndim and pattern[-1 - whole] == (0, data.shape[-1 - whole], 1):
         whole += 1
     pattern, outer = pattern[: len(pattern) - whole], data.shape[: data.ndim - whole]
+    stacked = 0  # and leading ones share the rows' numbers
+    while not in_front and stacked < len(outer) and pattern[stacked] == (0, outer[stacked], 1):
+        stacked += 1
+    pattern, leading, outer, trailing = pattern[stacked:], outer[:stacked], outer[stacked:], data.shape[len(outer) :]
     try:
         picked = p.broadcast_shapes((), *(index.shape for index in indices))
     except MXNetError as error:
@@ -203,14 +212,16 @@ def _flat_rows(data: Value, indices: Sequence[Value], pattern: tuple, in_front: 
     before = 0 if in_front else first
     shape = (*sliced[:before], *picked, *sliced[before:])
 
+    stack = data.reshape(*map(math.prod, (leading, outer, trailing)))
+    if pattern == ("array",):  # the kernel itself wraps and checks these
+        return stack, _whole(indices[0]).flatten(), (*leading, *shape, *trailing)
+
     rows, valid = p.constant(0, dtypes.int64), p.constant(True, dtypes.bool_)
     sizes, arrays, slices_seen = iter(outer), iter(indices), 0
     for item in pattern:
         size = 1 if item is None else next(sizes)
         if item == "array":
-            index = next(arrays)
-            require(index.dtype != dtypes.bool_, "an array of indices is a mask now: export the block with a mask.")
-            index = p.stop_gradient(index).astype(dtypes.int64)
+            index = _whole(next(arrays))
             index = index.reshape(*index.shape, *(1,) * (len(sliced) - before))
             valid = f.logical_and(valid, f.logical_and(f.greater_equal(index, -size), f.less(index, size)))
             rows = rows * size + f.where(f.less(index, 0), index + size, index)
@@ -222,7 +233,7 @@ def _flat_rows(data: Value, indices: Sequence[Value], pattern: tuple, in_front: 
             rows = rows * size + (p.iota(size=count) * step + start).reshape(count, *(1,) * later)
             slices_seen += 1
     rows = f.where(valid, rows, math.prod(outer)).broadcast_to(shape)  # the kernel refuses a row past the end
-    return data.as_matrix(len(outer)), rows.flatten(), (*shape, *data.shape[len(outer) :])
+    return stack, rows.flatten(), (*leading, *shape, *trailing)
 
 
 def _out_of_range(data: Value) -> str:
@@ -235,8 +246,8 @@ def index(
 ) -> Value:
     """Return `data[key]`, with NumPy's rules for arrays of indices. The key is given as a form, or as a pattern."""
     merged, pattern, in_front = _resolve_form(data, form) if pattern is None else (data, pattern, in_front)
-    matrix, rows, shape = _flat_rows(merged, indices, pattern, in_front)
-    return p.gather(matrix, rows, axis=0, failure=_out_of_range(data)).reshape(*shape)
+    stack, rows, shape = _flat_rows(merged, indices, pattern, in_front)
+    return p.gather(stack, rows, axis=1, failure=_out_of_range(data)).reshape(*shape)
 
 
 @operator("_gluonic_index_assign")
@@ -245,9 +256,9 @@ def index_assign(
 ) -> Value:
     """Return `data` as it is after `data[key] = value`. The key is given as a form, or as a pattern."""
     merged, pattern, in_front = _resolve_form(data, form) if pattern is None else (data, pattern, in_front)
-    matrix, rows, shape = _flat_rows(merged, indices, pattern, in_front)
-    updates = _fitted(value, shape, data.dtype).reshape(rows.size, matrix.shape[1])
-    return p.scatter_set(matrix, updates, rows, axis=0, failure=_out_of_range(data)).reshape(*data.shape)
+    stack, rows, shape = _flat_rows(merged, indices, pattern, in_front)
+    updates = _fitted(value, shape, data.dtype).reshape(*p.with_size(stack.shape, 1, rows.size))
+    return p.scatter_set(stack, updates, rows, axis=1, failure=_out_of_range(data)).reshape(*data.shape)
 
 
 def select_portably(family: Family, data: Any, key: Any, shape: Shape) -> Any:

@@ -6,7 +6,7 @@ the tile's position, and then buffers in the thread's scratch memory.
 """
 
 cimport cython
-from libc.stdint cimport int16_t, int32_t, int64_t
+from libc.stdint cimport int16_t, int64_t
 from libc.string cimport memcpy
 
 from gluonic._ext.kernels.blocking cimport MAX_AXES, Call, Split, merge_axes, piece_length, split_by, split_work
@@ -38,15 +38,13 @@ cdef extern from "simd/elementwise.h":
     const ElementwiseLoops* elementwise_for(int isa)
 
 
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
-
 cdef enum:
     MAX_OPERANDS = 32
     MAX_STEPS = 64
     MAX_VALUES = 5 * (MAX_STEPS + MAX_OPERANDS)  # each may be widened, narrowed, spread and copied
     TILE = 1024  # elements; MAX_VALUES buffers of 8-byte items must fit in the scratch memory
-    STREAM_BYTES = 1 << 21  # an operand of this size is not in a core's own cache
+    STREAM_TILE = 256  # for operands beyond a core's cache: memory then works ahead during the steps that skip it
+    STREAM_ITEMS = 1 << 18
     LONG_ROW = 256  # rows this long are tiles of their own, which spares copying operands with gaps between rows
 
 # How often a value has to be computed.
@@ -67,8 +65,6 @@ cdef struct Program:
     int phase_starts[<int>PHASES + 1]
     int64_t span  # elements in the axes after the split axis
     int64_t buffer_bytes
-    bint streams
-    int32_t tile_bytes[MAX_OPERANDS]  # of each operand that is worth prefetching, else 0
     Split pieces  # of the split axis
     Split chunks  # of the tiles
     int64_t* shape
@@ -122,24 +118,12 @@ cdef inline const int64_t* tile_strides(const Program* program, int slot, int it
     return program.strides + slot * program.axes + program.split_axis
 
 
-cdef inline void prefetch_part(const Program* program, char** slots, int part, int parts) noexcept nogil:
-    """Ask for one part of the next tiles. Memory would otherwise idle during the steps that do not touch it."""
-    cdef int operand, line, size, share
-    for operand in range(program.operands):
-        size = program.tile_bytes[operand]
-        share = (size // 64 + parts - 1) // parts
-        for line in range(part * share, (part + 1) * share):
-            __builtin_prefetch(slots[operand] + size + 64 * line)
-
-
 cdef inline void execute(const Program* program, Phase phase, char** slots, int64_t length) noexcept nogil:
     """Run the instructions of a phase on `length` steps of the split axis."""
     cdef int64_t count = 1 if phase == SCALAR else length * program.span
     cdef const Instruction* step
-    cdef int number, first = program.phase_starts[<int>phase], end = program.phase_starts[<int>phase + 1]
-    for number in range(first, end):
-        if phase == VARYING and program.streams:
-            prefetch_part(program, slots, number - first, end - first)
+    cdef int number
+    for number in range(program.phase_starts[<int>phase], program.phase_starts[<int>phase + 1]):
         step = &program.instructions[number]
         if step.loop != NULL:
             step.loop(
@@ -230,7 +214,8 @@ cdef class Compiler:
             self.span *= self.shape[axis]
             axis -= 1
         self.split_axis = axis
-        self.pieces = split_by(self.shape[axis], TILE // self.span, 16 if self.span == 1 else 1)
+        cdef int64_t tile = STREAM_TILE if self.span == 1 and self.shape[axis] >= STREAM_ITEMS else TILE
+        self.pieces = split_by(self.shape[axis], tile // self.span, 16 if self.span == 1 else 1)
         self.pieces.size = min(self.pieces.size, self.pieces.total)
         self.tiles = self.pieces.count
         for axis in range(self.split_axis):
@@ -370,8 +355,7 @@ cdef class Compiler:
 
     cdef Launch finish(self):
         cdef int operand, axis, number, phase, i, widest = 1, emitted = 0, views = self.operands + 4
-        cdef bint is_stream
-        cdef int64_t stride, size, tile = self.pieces.size * self.span
+        cdef int64_t stride, tile = self.pieces.size * self.span
         for operand in range(self.operands):
             if self.phase_of(operand) == VARYING:
                 self.ns_each += 0.015 * self.itemsizes[operand]
@@ -402,12 +386,6 @@ cdef class Compiler:
                     widest = max(widest, ITEMSIZES[self.values[number].dtype])
                     emitted += 1
             program.phase_starts[phase + 1] = emitted
-        program.streams = False
-        for operand in range(self.operands):
-            size = tile * self.itemsizes[operand]
-            is_stream = self.phase_of(operand) == VARYING and self.is_dense(operand) and size * self.tiles >= STREAM_BYTES
-            program.tile_bytes[operand] = size if is_stream else 0
-            program.streams |= is_stream and emitted - program.phase_starts[<int>VARYING] > 1
         program.buffer_bytes = (tile * widest + 63) // 64 * 64
         return launch
 

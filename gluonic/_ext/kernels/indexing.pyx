@@ -4,7 +4,7 @@ A scatter gives each chunk its own rows of the output, and the chunk goes throug
 need no locks, and always combine in the same order.
 """
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from gluonic._ext.kernels.blocking cimport CHUNK_NS, Split, ceil_div, dtype_number, piece_length, split_by, split_work
@@ -22,6 +22,13 @@ cdef extern from "simd/indexing.h":
         const IndexingLoops* by_dtype[4]
     const IndexingTable* indexing_for(int isa)
 
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
+
+cdef enum:
+    CACHED_BYTES = 1 << 20
+    LOOKAHEAD = 32  # rows; the processor itself sees too few to keep the memory busy
 
 cdef double NS_PER_BYTE = 0.04
 
@@ -71,7 +78,20 @@ cdef inline void gather_rows(
 ) noexcept nogil:
     cdef int64_t i
     for i in range(count):
+        if n * size > CACHED_BYTES and i + LOOKAHEAD < count:
+            __builtin_prefetch(slab + wrapped(indices[i + <int>LOOKAHEAD], n) * size)
         copy_row(to + i * size, slab + wrapped(indices[i], n) * size, size)
+
+
+cdef inline void gather_words(
+    uint32_t* to, const uint32_t* slab, const int64_t* indices, int64_t count, int64_t n
+) noexcept nogil:
+    """Meanwhile fetch the next slab in order: the indices would visit it at random, one cache miss after another."""
+    cdef int64_t i
+    for i in range(count):
+        if i % 16 == 0:
+            __builtin_prefetch(slab + n + i)
+        to[i] = slab[wrapped(indices[i], n)]
 
 
 cdef void gather_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
@@ -81,7 +101,9 @@ cdef void gather_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogi
     cdef const char* slab = job.source + row // p.count * p.n * p.row_bytes
     while row < end:
         count = min(p.count - first, end - row)
-        if p.row_bytes == 4:
+        if p.row_bytes == 4 and p.n * 4 <= CACHED_BYTES:
+            gather_words(<uint32_t*>job.out + row, <const uint32_t*>slab, job.indices + first, count, p.n)
+        elif p.row_bytes == 4:
             gather_rows(job.out + row * 4, slab, job.indices + first, count, p.n, 4)
         else:
             gather_rows(job.out + row * p.row_bytes, slab, job.indices + first, count, p.n, p.row_bytes)
