@@ -11,6 +11,7 @@ from gluonic._operators.binding import Family
 from gluonic._operators.helpers import as_nd_result, numbered_outputs, require
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f
+from gluonic._primitives.ordering import last_at_most
 
 
 def _each_coordinate(coordinates: Value) -> list[Value]:
@@ -106,19 +107,10 @@ def unravel_index(data: Value, *, shape: Shape) -> Value:
     return p.concatenate(rest, *reversed(coordinates), axis=0).astype(data.dtype)
 
 
-def last_at_most(edges: Value, values: Value, last: int) -> Value:
-    """Find by bisection, for each value, the highest index up to `last` of an edge that is not above it, or else 0."""
-    found = p.full(values.shape, 0, dtypes.int64)
-    for bit in reversed(range(last.bit_length())):
-        probe = f.minimum(found + (1 << bit), last)
-        found = f.where(f.greater_equal(values, p.gather(edges, probe, axis=0)), probe, found)
-    return found
-
-
 def _bin_counts(values: Value, edges: Value) -> Value:
     """A last, extra bin takes NaN and whatever is out of range."""
     count = edges.size - 1
-    found = last_at_most(edges, values, count - 1)
+    found = f.minimum(last_at_most(edges, values), count - 1)
     low, high = p.slice_along(edges, 0, 0, 1), p.slice_along(edges, 0, count, count + 1)
     found = f.where(f.logical_and(f.greater_equal(values, low), f.less_equal(values, high)), found, count)
     return p.slice_along(

@@ -183,12 +183,6 @@ def moveaxis(family: Family, tensor: Any, source: Any, destination: Any) -> Any:
     return family["transpose"](tensor, axes=[moved[axis] if axis in moved else next(others) for axis in range(rank)])
 
 
-def diagonal_places(rows: int, columns: int, k: int) -> Value:
-    """Return where the `k`-th diagonal above the main one lies in a flattened matrix."""
-    count = max(0, min(rows + min(k, 0), columns - max(k, 0)))
-    return p.iota(size=count) * (columns + 1) + (max(k, -k * columns) if count else 0)
-
-
 def taken_from_matrices(matrices: Value, places: Value) -> Value:
     flat = matrices.reshape(*matrices.shape[:-2], math.prod(matrices.shape[-2:]))
     return p.gather(flat, places, axis=flat.ndim - 1)
@@ -200,13 +194,28 @@ def placed_in_matrices(vectors: Value, places: Value, size: int) -> Value:
     return p.scatter_set(blank, vectors, places, axis=vectors.ndim - 1).reshape(*vectors.shape[:-1], size, size)
 
 
+def _diagonal_window(shape: Shape, k: int) -> dict[str, Shape]:
+    """Return where the `k`-th diagonal above the main one lies, once the last two axes are merged."""
+    *stack, rows, columns = shape
+    count = max(0, min(rows + min(k, 0), columns - max(k, 0)))
+    starts, steps = (0,) * len(stack), (1,) * len(stack)
+    return {
+        "starts": (*starts, max(k, -k * columns) if count else 0),
+        "sizes": (*stack, count),
+        "steps": (*steps, columns + 1),
+    }
+
+
 def diagonals(matrices: Value, k: int = 0) -> Value:
-    return taken_from_matrices(matrices, diagonal_places(matrices.shape[-2], matrices.shape[-1], k))
+    flat = matrices.reshape(*matrices.shape[:-2], math.prod(matrices.shape[-2:]))
+    return p.window(flat, **_diagonal_window(matrices.shape, k))
 
 
 def diagonal_matrices(vectors: Value, k: int = 0) -> Value:
-    size = vectors.shape[-1] + abs(k)
-    return placed_in_matrices(vectors, diagonal_places(size, size, k), size)
+    stack, size = vectors.shape[:-1], vectors.shape[-1] + abs(k)
+    place = _diagonal_window((*stack, size, size), k)
+    blank = p.full((*stack, size * size), 0, vectors.dtype)
+    return p.update_window(blank, vectors, starts=place["starts"], steps=place["steps"]).reshape(*stack, size, size)
 
 
 @operator("diag")

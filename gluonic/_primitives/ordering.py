@@ -33,3 +33,13 @@ def true_places(mask: Value) -> list[Type]:
 
 
 true_places.vjp(no_gradient)
+
+
+@Primitive
+def last_at_most(edges: Value, values: Value) -> Type:
+    """For each value, the index of the last of the ascending edges that is not above it, or else 0."""
+    common_dtype(edges, values, among=(dtypes.float64,))
+    return values.shape, dtypes.int64
+
+
+last_at_most.vjp(no_gradient)

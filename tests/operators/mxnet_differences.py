@@ -12,6 +12,7 @@ NOT_COMPARABLE = {
     **dict.fromkeys(["_contrib_count_sketch", "_contrib_fft", "_contrib_ifft"], "MXNet runs it only on a GPU"),
     **dict.fromkeys(["_multi_adam_update", "_random_binomial_like"], "MXNet has no such operator"),
     "_contrib_BatchNormWithReLU": "MXNet runs it only through oneDNN",
+    "_npi_interp": "MXNet runs it only in float64",
 }
 FORWARD, BACKWARD, ALL = ("forward", "backward"), ("backward",), None  # a wrong value spoils the gradient too
 DIFFERENCES = [  # operators, stages, the numbers of the cases, and what MXNet does
@@ -27,6 +28,15 @@ DIFFERENCES = [  # operators, stages, the numbers of the cases, and what MXNet d
     ("_contrib_edge_id", FORWARD, ALL, "a vertex out of range reads stray memory"),
     ("RNN", FORWARD, [7], "the output of a single step is not written"),
     ("_np_prod", FORWARD, [6], "1.9.1's empty product is 0"),
+    ("_npi_fill_diagonal", FORWARD, ALL, "it writes only the diagonal, in place"),
+    ("_npi_delete", FORWARD, [0], "negative indices in an array are ignored"),
+    ("_npi_unique", FORWARD, [0], "each NaN is distinct"),
+    ("_npi_svd", FORWARD, ALL, "the vectors have other signs"),
+    ("_np_atleast_1d _np_atleast_2d _np_atleast_3d", BACKWARD, ALL, "the gradient is zero"),
+    ("_npi_pinv _npi_pinv_scalar_rcond _npi_lstsq _npi_bincount", BACKWARD, ALL, "the gradient is zero"),
+    ("_npi_rot90", BACKWARD, [0, 2], "the gradient turns the same way as the data"),
+    ("_npi_einsum", BACKWARD, [1, 2], "the gradient of an axis that broadcasts is wrong"),
+    ("_npi_norm", BACKWARD, [6], "the gradient of a matrix's 1-norm is wrong where the axes descend"),
     ("_image_random_brightness _image_random_contrast _image_random_hue", BACKWARD, ALL, "the gradient is the head's"),
     ("_contrib_box_iou _contrib_box_encode _contrib_box_decode", BACKWARD, ALL, "the gradient is zero"),
     ("_contrib_hawkesll", BACKWARD, ALL, "some inputs' gradients are zero"),

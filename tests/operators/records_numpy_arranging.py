@@ -1,10 +1,14 @@
 """Records of the operators that make and rearrange `np` arrays."""
 
 import numpy as np
-from record import Case, ints, record
+from record import Case, record
 
 MATRIX = Case((2, 3))
 NEGATIVE = [Case(shape=(2, -1)).raising("negative")]
+
+
+def whole(*values):
+    return np.array(values, np.int64)
 
 
 def moving(names, reference, cases, bad=()):
@@ -30,7 +34,7 @@ record(
     [Case(start=0, stop=1, num=-1).raising("negative")],
 )
 record("_npi_logspace", np.logspace, [Case(start=0, stop=2, num=4), Case(start=1, stop=3, num=2, base=2)])
-record("_npi_indices", np.indices, [Case(dimensions=(2, 3)), Case(dimensions=())], dtype=lambda _: np.dtype(np.int64))
+record("_npi_indices", np.indices, [Case(dimensions=(2, 3)), Case(dimensions=())], dtype=lambda _: np.dtype(np.int32))
 for window in ("hanning", "hamming", "blackman"):
     record(f"_npi_{window}", getattr(np, window), [Case(M=6), Case(M=1), Case(M=-2)])
 record("_npi_eye", np.eye, [Case(N=3), Case(N=2, M=4, k=1), Case(N=2, M=0)], [Case(N=-1).raising("-1 rows")])
@@ -95,20 +99,27 @@ UNEQUAL = [Case((2, 3), sections=2).raising("equal parts")]
 moving(
     "_npi_split",
     lambda x, axis=1, sections=0, indices=(): np.split(x, sections or indices[1:], axis),
-    [Case((2, 4), sections=2), Case((5,), indices=(0, 2, 9), axis=0), Case((5,), indices=(0, 3, 1), axis=0)],
+    [
+        Case((2, 4), sections=2, indices=()),
+        Case((5,), indices=(0, 2, 9), axis=0),
+        Case((5,), indices=(0, 3, 1), axis=0),
+    ],
     UNEQUAL,
 )
 moving(
-    "_npi_hsplit", lambda x, sections: np.hsplit(x, sections), [Case(s, sections=2) for s in ((4,), (3, 2))], UNEQUAL
+    "_npi_hsplit",
+    lambda x, sections, indices: np.hsplit(x, sections),
+    [Case(s, sections=2, indices=()) for s in ((4,), (3, 2))],
+    UNEQUAL,
 )
 moving("_npi_tile", np.tile, [Case((2,), reps=(2, 2)), Case((2, 3), reps=0)], [Case((2,), reps=-1).raising("negative")])
 moving(
     "_npi_repeats",
     np.repeat,
-    [Case((2, 3), repeats=(2, 0, 1), axis=1), Case((2, 2), repeats=(2,))],
+    [Case((3, 2), repeats=(2, 0, 1), axis=0), Case((2, 2), repeats=(2,))],
     [Case((3,), repeats=(1, 2)).raising("each of the 3")],
 )
-moving("_npi_flip", np.flip, [MATRIX, Case((2, 3), axis=-1), Case(())])
+moving("_npi_flip", np.flip, [Case((2, 3), axis=None), Case((2, 3), axis=-1), Case((), axis=None)])
 moving(
     "_npi_rot90", np.rot90, [Case((2, 3, 2), k=k, axes=(1, 0)) for k in (-1, 0, 1, 2)], [Case((3,)).raising("axis 1")]
 )
@@ -149,12 +160,12 @@ moving("_npi_insert_slice", inserted, [Case((4, 2), (2, 1), start=3, step=-2, ax
 moving(
     "_npi_insert_tensor",
     lambda x, values, obj, axis=None: np.insert(x, obj.astype(int), values, axis),
-    [Case((3,), (4,), ints(3, 0, -1, 0)), Case((2, 2), (2, 3), ints(1), axis=1)],
+    [Case((3,), (4,), whole(3, 0, -1, 0)), Case((2, 2), (2, 3), whole(1), axis=1)],
 )
 moving(
     "_npi_delete",
     lambda x, obj=None, axis=None, **where: np.delete(x, place(**where) if obj is None else obj.astype(int), axis),
-    [Case((4, 2), ints(0, -1, 0), axis=0), Case((2, 3), int_ind=-2), Case((2, 5), start=1, step=2, axis=1)],
+    [Case((4, 2), whole(0, -1, 0), axis=0), Case((2, 3), int_ind=-2), Case((2, 5), start=1, step=2, axis=1)],
     [Case((2,), int_ind=2).raising("out of range")],
 )
 
@@ -169,7 +180,13 @@ def written_at(x, indices, values):
     return x
 
 
-TOO_DEEP = [Case((2,), ints([0], [0]), ()).raising("1 to 1 axes")]
-moving("_npx_index_add", added_at, [Case((3, 2), ints([0, 2, 0]), (3, 1)), Case((3, 2), ints([1], [-1]), ())], TOO_DEEP)
-moving("_npx_index_update", written_at, [Case((3, 2), ints([2, 0]), (2,)), Case((3, 2), ints([1], [0]), ())], TOO_DEEP)
-record("_npx_constraint_check", np.all, [Case((2, 3))], dtype=lambda _: np.dtype(bool), differentiable=False)
+TOO_DEEP = [Case((2,), whole([0], [0]), ()).raising("1 to 1 axes")]
+moving(
+    "_npx_index_add", added_at, [Case((3, 2), whole([0, 2, 0]), (3, 1)), Case((3, 2), whole([1], [-1]), ())], TOO_DEEP
+)
+moving(
+    "_npx_index_update", written_at, [Case((3, 2), whole([2, 0]), (2,)), Case((3, 2), whole([1], [0]), ())], TOO_DEEP
+)
+record(
+    "_npx_constraint_check", np.all, [Case(np.ones((2, 3), bool))], dtype=lambda _: np.dtype(bool), differentiable=False
+)

@@ -5,6 +5,7 @@ What needs a special matrix has its gradients checked in `tests/np/test_linalg_g
 
 import numpy as np
 from record import Case, ints, record
+from records_numpy_arranging import whole
 from records_random import follows
 from scipy import stats
 
@@ -65,7 +66,7 @@ record("_npx_nonzero", np.argwhere, [Case(ints([0, 2], [np.nan, 0])), Case(ints(
 record(
     "_npi_unravel_index",
     lambda x, shape: np.array(np.unravel_index(x.astype(int), shape)),
-    [Case(ints(0, 5, 11), shape=(3, 4))],
+    [Case(whole(0, 5, 11), shape=(3, 4))],
     **gives(np.int64),
 )
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}
@@ -83,8 +84,8 @@ record(
 record(
     "_npi_bincount",
     lambda x, weights, has_weights, minlength=0: np.bincount(x.astype(int), weights, minlength),
-    [Case(ints(1, 3, 1), (3,), has_weights=True), Case(ints(0), (1,), has_weights=True, minlength=3)],
-    [Case(ints(1, -1)).raising("negative")],
+    [Case(whole(1, 3, 1), (3,), has_weights=True), Case(whole(0), (1,), has_weights=True, minlength=3)],
+    [Case(whole(1, -1)).raising("negative")],
 )
 
 REGULAR = np.array([[4, 1, 0], [1, 3, 1], [0, 1, 5]], np.float32)
@@ -125,8 +126,8 @@ record("_npi_pinv_scalar_rcond", np.linalg.pinv, [Case((2, 3)), Case((3, 2), rco
 record("_npi_matrix_rank", np.linalg.matrix_rank, [Case(REGULAR, ints(1, 4, 9))], **gives(np.int64))
 record(
     "_npi_matrix_rank_none_tol",
-    np.linalg.matrix_rank,
-    [Case(ints([1, 2], [2, 4])), Case(ints(0, 1))],
+    lambda a, **epsilon: np.linalg.matrix_rank(a),
+    [Case(ints([1, 2], [2, 4]), finfoEps32=2**-23), Case(ints(0, 1))],
     **gives(np.int64),
 )
 record(
@@ -165,7 +166,7 @@ LAWS = {  # the parameters, and the distribution that they give
     "pareto": ({"a": 12}, stats.lomax(12)),
     "powerd": ({"a": 3}, stats.powerlaw(3)),
     "gamma": ({"shape": 9, "scale": 0.5}, stats.gamma(9, 0, 0.5)),
-    "bernoulli": ({"prob": 0.25}, stats.bernoulli(0.25)),
+    "bernoulli": ({"prob": 0.25, "logit": None, "is_logit": False}, stats.bernoulli(0.25)),
 }
 for name, (numbers, law) in LAWS.items():
     first = next(iter(numbers))

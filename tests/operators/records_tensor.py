@@ -133,7 +133,7 @@ moving(
     "broadcast_like",
     lambda x, like, lhs_axes=None, rhs_axes=None: np.repeat(x, like.shape[(rhs_axes or (0,))[0]], axis=0),
     [Case((1, 3), (4, 3)), Case((1, 3), (2, 5), lhs_axes=(0,), rhs_axes=(-1,))],
-    [Case((1, 3), (2, 5), lhs_axes=(0,)).raising("equally long")],
+    [Case((1, 3), (2, 5), lhs_axes=(0,)).raising("must pair")],
 )
 moving(
     "Concat",

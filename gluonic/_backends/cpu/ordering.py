@@ -6,7 +6,7 @@ from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
 from gluonic._ext.kernels import ordering
 from gluonic._primitives import Node
-from gluonic._primitives.ordering import order, running_sum, true_places
+from gluonic._primitives.ordering import last_at_most, order, running_sum, true_places
 
 
 @lowers(order)
@@ -24,3 +24,8 @@ def _running_sum(schedule: Schedule, node: Node, x: View) -> list[View]:
 @lowers(true_places)
 def _true_places(schedule: Schedule, node: Node, mask: View) -> list[View]:
     return schedule.run(node, ordering.true_places(mask.size), [mask])
+
+
+@lowers(last_at_most)
+def _last_at_most(schedule: Schedule, node: Node, edges: View, values: View) -> list[View]:
+    return schedule.run(node, ordering.last_at_most(edges.size, values.size), [edges, values])

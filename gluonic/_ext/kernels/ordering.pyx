@@ -234,3 +234,37 @@ def true_places(int64_t n):
     cdef Launch launch = new_launch(run_listing, sizeof(int64_t), 0.5 * n)
     (<int64_t*>launch.params)[0] = n
     return launch
+
+
+cdef struct Search:
+    int64_t edges
+    Split chunks
+
+
+cdef void search_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
+    cdef const Search* p = <const Search*>(<Call*>shared).params
+    cdef const double* edges = <const double*>(<Call*>shared).operands[0]
+    cdef const double* values = <const double*>(<Call*>shared).operands[1]
+    cdef int64_t i, low, left, half
+    for i in range(chunk * p.chunks.size, chunk * p.chunks.size + piece_length(&p.chunks, chunk)):
+        low, left = 0, p.edges
+        while left > 1:  # as many steps for every value, so that no branch is mispredicted
+            half = left >> 1
+            low += half * (edges[low + half] <= values[i])
+            left -= half
+        (<int64_t*>(<Call*>shared).operands[2])[i] = low
+
+
+cdef int run_search(const void* params, char** operands, Team* team) noexcept nogil:
+    cdef Call call = Call(params, operands)
+    parallel_for(team, (<const Search*>params).chunks.count, search_chunk, &call)
+    return 0
+
+
+def last_at_most(int64_t edges, int64_t n):
+    """Operands: ascending float64 edges, float64 values (n), and int64 out (n)."""
+    cdef double ns_each = 2.0 * int(edges).bit_length() + 1
+    cdef Launch launch = new_launch(run_search, sizeof(Search), n * ns_each)
+    cdef Search* p = <Search*>launch.params
+    p.edges, p.chunks = edges, split_work(n, ns_each)
+    return launch

@@ -258,11 +258,15 @@ def logspace(
     return family["cast"](base**exponents, or_default_float(dtype))
 
 
+def _index_dtype() -> DType:
+    return dtypes.int32 if api_level() == 1 else dtypes.int64
+
+
 @operator("_npi_indices")
 def coordinates(*, dimensions: Shape, dtype: DType | None = None) -> Value:
     """Return each element's coordinates in an array of the given shape, down a new first axis."""
     require(min(dimensions, default=0) >= 0, f"dimensions {dimensions} must have no negative size.")
-    dtype = dtype or dtypes.int64
+    dtype = dtype or _index_dtype()
     rows = [positions(size, dtype, len(dimensions) - 1 - axis) for axis, size in enumerate(dimensions)]
     return stacked(rows, axis=0) if rows else p.full((0,), 0, dtype)
 
@@ -270,8 +274,7 @@ def coordinates(*, dimensions: Shape, dtype: DType | None = None) -> Value:
 @front_end("np.indices")
 def indices(family: Family, dimensions: Any, dtype: Any = None, ctx: Any = None, **options: Any) -> Any:
     """Return each element's coordinates in a shape, down a new first axis: int32 by default, and int64 under API 2."""
-    default = dtypes.int32 if api_level() == 1 else dtypes.int64
-    return family["_npi_indices"](dimensions, default if dtype is None else dtype, ctx=ctx, **options)
+    return family["_npi_indices"](dimensions, _index_dtype() if dtype is None else dtype, ctx=ctx, **options)
 
 
 @front_end("np.meshgrid")

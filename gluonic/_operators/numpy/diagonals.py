@@ -11,10 +11,11 @@ from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, numbered_outputs, require
 from gluonic._operators.methods import require_row_major
 from gluonic._operators.numpy.calling import each_output, np_operator, or_default_float, require_value
-from gluonic._operators.numpy.sets import compacted, rows_of
+from gluonic._operators.numpy.sets import rows_of
 from gluonic._operators.rearranging import diagonal_matrices, diagonals
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f
+from gluonic._primitives.ordering import true_places
 
 
 def _offsets(rows: int, columns: int | None) -> Value:
@@ -88,7 +89,7 @@ def lower_coordinates(*, n: int, k: int = 0, m: int) -> list[Value]:
     """Return the rows and the columns of the elements on and below the `k`-th diagonal of an n by m matrix."""
     n, m = max(n, 0), max(m, 0)
     count = sum(min(max(row + k + 1, 0), m) for row in range(n))
-    places = p.slice_along(compacted(f.less_equal(_offsets(n, m), k))[0], 0, 0, count)
+    places = p.slice_along(true_places(f.less_equal(_offsets(n, m), k))[0], 0, 0, count)
     return [f.floor_divide(places, m), f.mod(places, m)]
 
 

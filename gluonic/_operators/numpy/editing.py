@@ -13,8 +13,8 @@ from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import NP, Family
 from gluonic._operators.helpers import one_axis
+from gluonic._operators.masks import places_of
 from gluonic._operators.numpy.calling import compiled, require_value
-from gluonic._operators.numpy.sets import places_of_nonzero
 from gluonic._operators.ordering import argsort
 from gluonic._operators.registry import Attributes, Undecided, front_end, operator
 from gluonic._operators.selection import within
@@ -165,7 +165,7 @@ def _delete(arr: Any, obj: Any, **attrs: Any) -> Any:
     axis = attrs["axis"]
     source = NP["_np_reshape"](arr, -1) if axis is None else arr
     axis = one_axis(axis or 0, source.shape)
-    return NP["take"](source, places_of_nonzero(_survivors(obj, source.shape[axis])), axis)
+    return NP["take"](source, places_of(_survivors(obj, source.shape[axis])), axis)
 
 
 @operator("_npi_delete", omits=_omits_indices, eager=_delete)

@@ -260,7 +260,7 @@ def _fitted(A: Value, B: Value, *, rcond: float, new_default: bool) -> list[Valu
     columns, sizes = b.as_matrix(1), spectra.singular_values(a, name="linalg.lstsq")
     x = spectra.pseudo_inverse(a, p.constant(rcond, a.dtype), name="linalg.lstsq") @ columns
     residuals = p.reduce("sum", f.square(columns - a @ x), (0,)).flatten()
-    counted = f.greater(sizes, p.slice_along(sizes, 0, 0, min(1, sizes.size)) * rcond).astype(dtypes.int32)
+    counted = f.greater(sizes, p.slice_along(sizes, 0, 0, min(1, sizes.size)) * rcond).astype(dtypes.int64)
     solution, residuals, sizes = _rounded(dtype, x.reshape(a.shape[1], *b.shape[1:]), residuals, sizes)
     return [solution, residuals, p.reduce("sum", counted, (0,)).reshape(), sizes]
 

@@ -8,13 +8,13 @@ from gluonic._base import dtypes
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
-from gluonic._operators.coordinates import last_at_most
 from gluonic._operators.helpers import one_axis
 from gluonic._operators.numpy.calling import as_doubles, each_output, np_operator, require_value
 from gluonic._operators.numpy.joining import concatenate
 from gluonic._operators.ordering import argsort
 from gluonic._operators.registry import Attributes, front_end, operator
 from gluonic._primitives import Value, f
+from gluonic._primitives.ordering import last_at_most
 from gluonic._primitives.steering import unstack
 
 
@@ -117,15 +117,14 @@ def interpolated(
     at, xp, fp = (value.flatten().astype(dtypes.float64) for value in (x or x_scalar, xp, fp))
     if period is not None:
         at, (xp, fp), left, right = f.mod(at, abs(period)), _over_one_period(xp, fp, abs(period)), None, None
-    last = xp.size - 1
-    below = last_at_most(xp, at, last)
+    below, last = last_at_most(xp, at), xp.size - 1
     x0, f0, x1, f1 = (p.gather(y, i, axis=0) for i in (below, f.minimum(below + 1, last)) for y in (xp, fp))
-    is_on_point = f.logical_or(f.equal(at, x0), f.equal(x1, x0))  # where an infinite neighbour must not count
-    slope = (f1 - f0) / f.where(f.equal(x1, x0), 1, x1 - x0)
-    values = f0 + f.where(f.logical_and(is_on_point, f.logical_not(f.isfinite(slope))), 0, slope) * (at - x0)
-    for end, is_outside, given in ((0, f.less, left), (last, f.greater, right)):
-        edge, value = (p.slice_along(y, 0, end, end + 1) for y in (xp, fp))
-        values = f.where(is_outside(at, edge), given.astype(dtypes.float64) if given else value, values)
+    is_flat = f.logical_or(f.less(at, x0), f.equal(below, last))  # beyond the ends
+    slope = f.where(is_flat, 0, f1 - f0) / f.where(is_flat, 1, x1 - x0)
+    rise = slope * (at - x0)
+    values = f.where(f.logical_and(f.isnan(rise), f.logical_or(f.equal(at, x0), f.isinf(at))), f0, f0 + rise)  # 0 * inf
+    for is_outside, given in ((f.less(at, x0), left), (f.greater(at, x1), right)):
+        values = f.where(is_outside, given.astype(dtypes.float64), values) if given else values
     return values.reshape(*shape)
 
 

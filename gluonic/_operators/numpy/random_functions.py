@@ -182,7 +182,7 @@ def choice(
     if isinstance(a, numbers.Integral):
         return family["_npi_choice"](*chances, a=a, out=out, **options)
     a = family.convert(a)
-    return family["take"](a, family["_npi_choice"](a, *chances, **options), out=out)
+    return family["take"](a, family["_npi_choice"](a, *chances, a=None, **options), out=out)
 
 
 @front_end("np.random.multinomial")
@@ -219,9 +219,10 @@ def bernoulli(
 ) -> Any:
     """Draw 1 with probability `prob`, or with the odds whose logarithm is `logit`, and else 0."""
     require_value((prob is None) != (logit is None), "bernoulli takes either prob or logit.")
-    parameter = {"prob": prob} if logit is None else {"logit": logit}
+    parameter, unused = ({"prob": prob}, "logit") if logit is None else ({"logit": logit}, "prob")
+    options |= {unused: None, "is_logit": prob is None}
     dtype = dtype if out is not None else or_default_float(dtype)
-    return _draw(family, "bernoulli", parameter, size, dtype=dtype, is_logit=prob is None, ctx=ctx, out=out, **options)
+    return _draw(family, "bernoulli", parameter, size, dtype=dtype, ctx=ctx, out=out, **options)
 
 
 @front_end("npx.random.multinomial")

@@ -44,7 +44,13 @@ def repeat_each(data: Value, *, repeats: Shape, axis: int | None = None) -> Valu
 def repeat(family: Family, a: Any, repeats: Any, axis: int | None = None) -> Any:
     """Repeat each element along `axis`, by default those of the flattened array: all alike, or each by its count."""
     counts = repeats.tolist() if hasattr(repeats, "tolist") else repeats
-    return family["repeat" if isinstance(counts, numbers.Real) else "_npi_repeats"](family.convert(a), counts, axis)
+    a = family.convert(a)
+    if isinstance(counts, numbers.Real):
+        return family["repeat"](a, counts, axis)
+    if not axis:
+        return family["_npi_repeats"](a, counts, axis)
+    swap = family["_npi_swapaxes"]  # MXNet's operator, which an exported graph may meet, knows only the first axis
+    return swap(family["_npi_repeats"](swap(a, 0, axis), counts, 0), 0, axis)
 
 
 @front_end("np.resize")
@@ -58,10 +64,16 @@ def resize(family: Family, a: Any, new_shape: Any) -> Any:
     return take(family, a, turns, mode="wrap")
 
 
-@np_operator("_npi_flip", functions="np.flip")
-def flip(m: Value, *, axis: Shape | None = None) -> Value:
+@operator("_npi_flip")
+def flipped(data: Value, *, axis: Shape | None = ()) -> Value:
+    """Reverse the order of the elements along the given axes, or for None along all."""
+    return shaping.flip(data, *(range(data.ndim) if axis is None else distinct_axes(axis, data.shape)))
+
+
+@front_end("np.flip")
+def flip(family: Family, m: Any, axis: Any = None, out: Any = None) -> Any:
     """Reverse the order of the elements along the given axes, by default all."""
-    return shaping.flip(m, *(range(m.ndim) if axis is None else distinct_axes(axis, m.shape)))
+    return family["_npi_flip"](family.convert(m), axis, out=out)
 
 
 @front_end("np.flipud")
@@ -76,13 +88,19 @@ def fliplr(family: Family, m: Any) -> Any:
     return family["_npi_flip"](family.convert(m), 1)
 
 
-@np_operator("_npi_rot90", functions="np.rot90")
-def rot90(m: Value, *, k: int = 1, axes: Shape = (0, 1)) -> Value:
+@operator("_npi_rot90")
+def rotated(m: Value, *, k: int = 1, axes: Shape = (0, 1)) -> Value:
     """Rotate by `k` quarter turns, from the first of two axes towards the second."""
     require_value(len(axes) == 2, f"axes must be two, not {axes}.")
     first, second = distinct_axes(axes, m.shape)
-    flipped = shaping.flip(m, *((), (second,), (first, second), (first,))[k % 4])
-    return swap_axes(flipped, dim1=first, dim2=second) if k % 2 else flipped
+    mirrored = shaping.flip(m, *((), (second,), (first, second), (first,))[k % 4])
+    return swap_axes(mirrored, dim1=first, dim2=second) if k % 2 else mirrored
+
+
+@front_end("np.rot90")
+def rot90(family: Family, m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
+    """Rotate by `k` quarter turns, from the first of two axes towards the second."""
+    return family["_npi_rot90"](family.convert(m), k, axes)
 
 
 @np_operator("_np_roll", "_npi_roll", functions="np.roll")

@@ -140,28 +140,28 @@ def power(noise: _Noise, a: Value) -> Value:
     return f.exp(-noise.exponential() / noise.positive("a", a))
 
 
-@_sampler(shape=None, scale=1)
+@_sampler(shape=1, scale=1)
 def gamma(noise: _Noise, shape: Value, scale: Value) -> Value:
     """Draw from the gamma distribution. The gradient of `shape` is that of the quantile drawn."""
     shapes = noise.positive("shape", shape).astype(dtypes.float64).broadcast_to(noise.shape)
     return variates.differentiable_gamma(shapes).astype(scale.dtype) * noise.positive("scale", scale)
 
 
-@operator("_npi_bernoulli", omits=lambda attrs: ["input1"] if attrs["prob"] or attrs["logit"] else [])
+@operator("_npi_bernoulli", omits=lambda attrs: ["input1"] if attrs["logit" if attrs["is_logit"] else "prob"] else [])
 def bernoulli(
     input1: Value | None = None,
     *,
-    prob: Scalar | None = None,
-    logit: Scalar | None = None,
+    prob: Scalar | None = 0.5,
+    logit: Scalar | None = 0,
     size: Shape | None = None,
     dtype: DType | None = None,
     is_logit: bool = False,
 ) -> Value:
     """Draw 1 with a probability, and else 0. With `is_logit`, the parameter is the logarithm of the odds."""
-    given: Any = input1 or prob or logit
+    given: Any = input1 or (logit if is_logit else prob)
     noise = _Noise("bernoulli", _shape_of_samples(size, given), dtypes.promote(dtypes.float32, given.dtype))
     given = p.stop_gradient(given).astype(noise.dtype)
-    chance = f.sigmoid(given) if is_logit or logit else noise.within("prob", given, 1)
+    chance = f.sigmoid(given) if is_logit else noise.within("prob", given, 1)
     return f.less(noise.of(p.uniform), chance).astype(or_default_float(dtype))
 
 
@@ -174,8 +174,8 @@ def chosen_indices(
     input1: Value | None = None,
     input2: Value | None = None,
     *,
-    a: int | None = None,
-    size: Shape | None = None,
+    a: int | None = 0,
+    size: Shape | None = (),
     replace: bool = True,
     weighted: bool = False,
 ) -> Value:

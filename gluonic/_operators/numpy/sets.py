@@ -9,6 +9,7 @@ from gluonic._operators import coordinates
 from gluonic._operators.arranging import is_within
 from gluonic._operators.binding import NP, Family
 from gluonic._operators.helpers import numbered_outputs, one_axis
+from gluonic._operators.masks import places_of
 from gluonic._operators.numpy.calling import compiled, each_output, require_value
 from gluonic._operators.registry import Attributes, Undecided, front_end, operator
 from gluonic._primitives import Shape, Value, f, variates
@@ -85,29 +86,16 @@ def unravel_index(family: Family, indices: Any, shape: Any, order: str = "C") ->
     return rows_of(family, family["_npi_unravel_index"](family.convert(indices), sizes), len(sizes))[::direction]
 
 
-def compacted(x: Value) -> list[Value]:
-    """Return a vector that starts with the row-major places of the elements that are not zero, and their count."""
-    marks = x.flatten().astype(dtypes.bool_)
-    counted = marks.astype(dtypes.int64)
-    targets = f.where(marks, running_sum(counted, axis=0) - 1, x.size)
-    places = p.scatter_set(p.full((x.size + 1,), 0, dtypes.int64), p.iota(size=x.size), targets, axis=0)
-    return [places, p.reduce("sum", counted, (0,))]
-
-
-_compacted = compiled(compacted)
-
-
-def places_of_nonzero(x: Any) -> Any:
-    places, count = _compacted(x.detach())
-    return places[: count.item()]
-
-
 @compiled
 def _coordinates_in_rows(places: Value, *, shape: Shape) -> Value:
     return coordinates.unravel_index(places, shape=tuple(size or 1 for size in shape) or (1,)).T
 
 
-@operator("_npx_nonzero", "_npi_nonzero", eager=lambda a: _coordinates_in_rows(places_of_nonzero(a), a.shape))
+def _nonzero(a: Any) -> Any:
+    return _coordinates_in_rows(places_of(a.astype(dtypes.bool_, copy=False)), a.shape)
+
+
+@operator("_npx_nonzero", "_npi_nonzero", eager=_nonzero)
 def coordinates_of_nonzero(a: Value) -> Value:
     """Return a row of int64 coordinates for each element that is not zero. A 0-d array counts as a vector."""
     raise Undecided
@@ -157,7 +145,7 @@ def _unique(data: Any, *, return_index: bool, return_inverse: bool, return_count
     for column in reversed(range(rows.shape[1])):  # stable sorts, from the least significant key
         order = NP["take"](order, argsort(NP, NP["take"](rows[:, column], order)))
     marks, inverse = _runs(rows, order, source.ndim == 1)
-    bounds = places_of_nonzero(marks)
+    bounds = places_of(marks).as_np_ndarray()
     first = NP["take"](order, bounds[:-1])
     extras = (first, return_index), (inverse, return_inverse), (bounds[1:] - bounds[:-1], return_counts)
     return [NP["take"](source, first, along), *(extra for extra, is_wanted in extras if is_wanted)]
