@@ -187,8 +187,8 @@ def fill_diagonal(a: Any = ..., val: Any = ..., wrap: Any = ..., *, out: Any = .
     """Return `a` with the numbers `val`, over and over, on its main diagonal. `wrap` repeats it down a tall one."""
 def fix(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer part, element by element."""
-def flip(m: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Reverse the order of the elements along the given axes, by default all."""
+def flip(data: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Reverse the order of the elements along the given axes, or for None along all."""
 def floor(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the integer at or below, element by element."""
 def floor_divide(lhs: Any = ..., rhs: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

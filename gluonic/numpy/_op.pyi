@@ -171,7 +171,7 @@ def fix(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the integer part, element by element."""
 def flatnonzero(a: Any) -> Any:
     """Return the places of the elements that are not zero, in the flattened array."""
-def flip(m: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def flip(m: Any, axis: Any = ..., out: Any = ...) -> Any:
     """Reverse the order of the elements along the given axes, by default all."""
 def fliplr(m: Any) -> Any:
     """Reverse the second axis."""
@@ -363,7 +363,7 @@ def roll(a: Any = ..., shift: Any = ..., axis: Any = ..., *, out: Any = ..., nam
     """Move the elements on along the given axes, by default in the flattened array. The last ones come round."""
 def rollaxis(a: Any = ..., axis: Any = ..., start: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Move an axis to just before the one that is now at `start`."""
-def rot90(m: Any = ..., k: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def rot90(m: Any, k: Any = ..., axes: Any = ...) -> Any:
     """Rotate by `k` quarter turns, from the first of two axes towards the second."""
 def round(x: Any, decimals: Any = ..., out: Any = ..., **kwargs: Any) -> Any:
     """Round to a number of decimals, which may be negative. Halves go to the even neighbour."""

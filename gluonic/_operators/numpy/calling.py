@@ -9,6 +9,7 @@ import numpy as np
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetValueError
+from gluonic._ext.modes import current_trace
 from gluonic._operators.binding import NP, Family
 from gluonic._operators.helpers import default_float, float_to_compute_in
 from gluonic._operators.registry import Body, Operator, find, front_end, operator
@@ -29,6 +30,14 @@ def is_array(operand: object) -> bool:
 def as_doubles(family: Family, operand: Any) -> Any:
     """Convert host data without rounding it to the default float32."""
     return operand if is_array(operand) else family.convert(np.asarray(operand, dtypes.float64))
+
+
+def as_vector(family: Family, operand: Any) -> Any:
+    """Flatten an operand that will only be read. Outside a graph, `reshape` would copy it."""
+    array = family.convert(operand)
+    if getattr(array, "_has_data", False) and current_trace() is None:
+        return array if array.ndim == 1 else array.as_np_ndarray().reshape_view(-1)
+    return family["_np_reshape"](array, -1)
 
 
 def each_output(result: Any) -> list[Any]:

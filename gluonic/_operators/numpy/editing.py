@@ -14,7 +14,7 @@ from gluonic._operators.binary import is_number
 from gluonic._operators.binding import NP, Family
 from gluonic._operators.helpers import one_axis
 from gluonic._operators.masks import places_of
-from gluonic._operators.numpy.calling import compiled, require_value
+from gluonic._operators.numpy.calling import as_vector, compiled, require_value
 from gluonic._operators.ordering import argsort
 from gluonic._operators.registry import Attributes, Undecided, front_end, operator
 from gluonic._operators.selection import within
@@ -163,7 +163,7 @@ def _delete(arr: Any, obj: Any, **attrs: Any) -> Any:
     if obj is None:
         return _without_known_places(arr, **attrs)
     axis = attrs["axis"]
-    source = NP["_np_reshape"](arr, -1) if axis is None else arr
+    source = as_vector(NP, arr) if axis is None else arr
     axis = one_axis(axis or 0, source.shape)
     return NP["take"](source, places_of(_survivors(obj, source.shape[axis])), axis)
 

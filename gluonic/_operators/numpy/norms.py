@@ -6,7 +6,7 @@ from typing import Any
 from gluonic import _primitives as p
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes
-from gluonic._operators.numpy.calling import as_floats, each_output, require_value
+from gluonic._operators.numpy.calling import as_floats, as_vector, each_output, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f, spectra
 
@@ -77,7 +77,7 @@ def vector_norm(family: Family, x: Any, ord: Any = None, axis: Any = None, keepd
     """Return the norms of vectors along an axis. Several axes, by default all, are first merged into a leading one."""
     x = family.convert(x)
     if axis is None:
-        x, axis = family["_np_reshape"](x, -1), 0
+        x, axis = as_vector(family, x), 0
     elif isinstance(axis, tuple | list):
         x = family["expand_dims"](family["_np_moveaxis"](x, axis, tuple(range(len(axis)))), 0)
         for _ in axis:

@@ -8,7 +8,7 @@ from gluonic._base import dtypes
 from gluonic._operators.arranging import stacked
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, one_axis, product, promoted
-from gluonic._operators.numpy.calling import np_operator, require_value
+from gluonic._operators.numpy.calling import as_vector, np_operator, require_value
 from gluonic._operators.rearranging import interleaved
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value
@@ -66,21 +66,16 @@ def inner(family: Family, a: Any, b: Any) -> Any:
     return tensordot(family, a, b, (-1, -1))
 
 
-def _vectors(family: Family, *arrays: Any) -> list[Any]:
-    return [family["_np_reshape"](family.convert(array), -1) for array in arrays]
-
-
 @front_end("np.outer", "np.linalg.outer")
 def outer(family: Family, a: Any, b: Any) -> Any:
     """Multiply each element of `a`, down the rows, by each of `b`."""
-    left, right = _vectors(family, a, b)
-    return family["expand_dims"](left, 1) * right
+    return family["_npi_multiply"](family["_np_reshape"](family.convert(a), (-1, 1)), as_vector(family, b))
 
 
 @front_end("np.vdot")
 def vdot(family: Family, a: Any, b: Any) -> Any:
     """Sum the products of two arrays' elements, both flattened."""
-    return family["_np_dot"](*_vectors(family, a, b))
+    return family["_np_dot"](as_vector(family, a), as_vector(family, b))
 
 
 @np_operator("_npi_kron", functions="np.kron")

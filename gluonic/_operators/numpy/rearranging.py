@@ -13,7 +13,7 @@ from gluonic._ext.modes import api_level
 from gluonic._operators import rearranging
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, float_to_compute_in, one_axis
-from gluonic._operators.numpy.calling import np_operator, require_value
+from gluonic._operators.numpy.calling import as_vector, np_operator, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._operators.shapes import swap_axes
 from gluonic._primitives import Shape, Value, f, shaping
@@ -183,8 +183,7 @@ def pad(family: Family, x: Any, pad_width: Any = None, mode: str = "constant", *
 @front_end("np.take")
 def take(family: Family, a: Any, indices: Any, axis: int | None = None, mode: str = "raise", out: Any = None) -> Any:
     """Select along an axis, by default from the flattened array. `mode` may also 'clip' or 'wrap' bad indices."""
-    a = family.convert(a)
-    source = family["_np_reshape"](a, -1) if axis is None else a
+    source = as_vector(family, a) if axis is None else family.convert(a)
     return family["_npi_take"](source, family.convert(indices), axis or 0, mode, out=out)
 
 

@@ -10,7 +10,7 @@ from gluonic._operators.arranging import is_within
 from gluonic._operators.binding import NP, Family
 from gluonic._operators.helpers import numbered_outputs, one_axis
 from gluonic._operators.masks import places_of
-from gluonic._operators.numpy.calling import compiled, each_output, require_value
+from gluonic._operators.numpy.calling import as_vector, compiled, each_output, require_value
 from gluonic._operators.registry import Attributes, Undecided, front_end, operator
 from gluonic._primitives import Shape, Value, f, variates
 from gluonic._primitives.ordering import running_sum
@@ -119,7 +119,7 @@ def nonzero(family: Family, a: Any) -> tuple[Any, ...]:
 @front_end("np.flatnonzero")
 def flatnonzero(family: Family, a: Any) -> Any:
     """Return the places of the elements that are not zero, in the flattened array."""
-    return family["_np_reshape"](family["_npx_nonzero"](family["_np_reshape"](family.convert(a), -1)), -1)
+    return family["_np_reshape"](family["_npx_nonzero"](as_vector(family, a)), -1)
 
 
 @compiled
@@ -138,7 +138,7 @@ def _runs(rows: Value, order: Value, *, merges_nan: bool) -> list[Value]:
 
 
 def _unique(data: Any, *, return_index: bool, return_inverse: bool, return_counts: bool, axis: int | None) -> list[Any]:
-    source = NP["_np_reshape"](data, -1) if axis is None else data
+    source = as_vector(NP, data) if axis is None else data
     along = one_axis(axis or 0, source.shape)
     rows = NP["Flatten"](NP["_np_moveaxis"](source.detach(), along, 0))
     order = NP["_arange"](len(rows), dtype=dtypes.int64, ctx=data.context)
