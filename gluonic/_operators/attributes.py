@@ -18,6 +18,7 @@ from gluonic._base.errors import MXNetError
 Scalar: TypeAlias = Annotated[Any, "float"]
 Scalars: TypeAlias = Annotated[Any, "floats"]
 Count: TypeAlias = Annotated[int, "positive"]
+Exact: TypeAlias = Annotated[float, "exact"]  # a number that, if an integer, does not pass through a double
 Opaque: TypeAlias = Annotated[Any, "opaque"]  # an object that only gluonic passes, such as a subgraph
 Bounds: TypeAlias = tuple[int | None, ...]
 
@@ -45,6 +46,11 @@ def _count(value: Any) -> int:
     if (count := _integer(value)) < 1:
         raise ValueError
     return count
+
+
+def _exact(value: Any) -> float:
+    value = _literal(value)
+    return int(value) if isinstance(value, int | np.integer) and -(2**63) <= value < 2**64 else float(value)
 
 
 def _boolean(value: Any) -> bool:
@@ -94,6 +100,7 @@ _SIMPLE: dict[Any, tuple[Parser, str]] = {
     int: (_integer, "an integer"),
     Count: (_count, "a positive integer"),
     float: (lambda value: float(_literal(value)), "a number"),
+    Exact: (_exact, "a number"),
     bool: (_boolean, "True or False"),
     Scalar: (functools.partial(_numbers, 0), "a number"),
     Scalars: (functools.partial(_numbers, 1), "a list of numbers"),

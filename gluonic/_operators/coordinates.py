@@ -10,7 +10,7 @@ from gluonic._operators.attributes import Count
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import as_nd_result, numbered_outputs, require
 from gluonic._operators.registry import front_end, operator
-from gluonic._primitives import Shape, Value, f
+from gluonic._primitives import Shape, Value, f, variates
 from gluonic._primitives.ordering import last_at_most
 
 
@@ -110,6 +110,8 @@ def unravel_index(data: Value, *, shape: Shape) -> Value:
 def _bin_counts(values: Value, edges: Value) -> Value:
     """A last, extra bin takes NaN and whatever is out of range."""
     count = edges.size - 1
+    ascend = f.less_equal(p.slice_along(edges, 0, 0, count), p.slice_along(edges, 0, 1, count + 1))
+    edges = variates.checked(edges, ascend, "histogram: the edges must ascend. With NaN in the data, give a range.")
     found = f.minimum(last_at_most(edges, values), count - 1)
     low, high = p.slice_along(edges, 0, 0, 1), p.slice_along(edges, 0, count, count + 1)
     found = f.where(f.logical_and(f.greater_equal(values, low), f.less_equal(values, high)), found, count)

@@ -6,7 +6,7 @@ from typing import Any
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
-from gluonic._operators.attributes import Count, Scalar
+from gluonic._operators.attributes import Count, Exact, Scalar
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import require, require_count
 from gluonic._operators.registry import front_end, labelled, operator
@@ -47,16 +47,16 @@ def ones_like(data: Value) -> Value:
 @operator("_arange", "_npi_arange")
 def arange(
     *,
-    start: float,
-    stop: float | None = None,
-    step: float = 1,
+    start: Exact,
+    stop: Exact | None = None,
+    step: Exact = 1,
     repeat: Count = 1,
     infer_range: bool = False,
     dtype: DType | None = None,
 ) -> Value:
     """Return evenly spaced values in [start, stop), each `repeat` times. For integers, start and step truncate."""
     require(stop is not None or not infer_range, "nothing here decides the length for infer_range: give stop.")
-    start, stop = (0.0, start) if stop is None else (start, stop)
+    start, stop = (0, start) if stop is None else (start, stop)
     require(step and math.isfinite((stop - start) / step), f"cannot count from {start} to {stop} in steps of {step}.")
     turns = f.floor_divide(p.iota(size=max(0, math.ceil((stop - start) / step)) * repeat), repeat)
     dtype = dtype or dtypes.float32

@@ -7,7 +7,7 @@ def activation(data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: An
     """Apply an activation function, element by element."""
 def add_n(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sum of arrays of one shape."""
-def arange_like(data: Any = ..., start: Any = ..., step: Any = ..., repeat: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+def arange_like(*args: Any, **kwargs: Any) -> Any:
     """Count from `start` by `step`, each number `repeat` times: in the shape of `data`, or along one of its axes."""
 def batch_dot(*args: Any, **kwargs: Any) -> Any:
     """Multiply two stacks of equally many matrices."""

@@ -117,6 +117,20 @@ def test_either_generation_of_parameters():
     assert np.empty_like(x, "int8", mx.cpu(), "C", False, (2,)).shape == np.empty_like(x, None, "C", False, 2).shape
 
 
+@pytest.mark.parametrize("level", [1, 2])
+def test_large_integers_are_exact(level):
+    mx.set_api(level)
+    wanted = [2**60, 2**60 + 1, 2**60 + 2]
+    assert np.arange(2**60, 2**60 + 3, dtype="int64").tolist() == wanted
+    assert np.linspace(2**60, 2**60 + 2, 3, dtype="int64").tolist() == wanted
+
+
+def test_arrays_serve_as_attributes():
+    sizes = np.array([2, 6], dtype="int32")
+    assert np.reshape(X, sizes).shape == np.zeros(sizes).shape == (2, 6)
+    assert np.random.randint(sizes[0], 3) == 2
+
+
 def test_fill_diagonal_writes_in_place():
     x = np.zeros((3, 2))
     np.fill_diagonal(x, [1, 2])
@@ -135,6 +149,7 @@ def test_fill_diagonal_writes_in_place():
         (lambda x: np.delete(x, [12]), IndexError, "out of range"),
         (lambda x: np.unravel_index([12], x.shape)[0], ValueError, "out of range"),
         (lambda x: np.pad(x, 1, "edge", constant_values=1), ValueError, "takes no constant_values"),
+        (lambda x: np.histogram(x, [3, 1, 2])[0], ValueError, "must ascend"),
         (lambda x: npx.index_add(x, np.array([3]), x[0]), IndexError, "out of range"),
         (lambda x: x * npx.constraint_check(x > 0, "x must be positive"), ValueError, "x must be positive"),
     ],

@@ -40,6 +40,11 @@ def as_vector(family: Family, operand: Any) -> Any:
     return family["_np_reshape"](array, -1)
 
 
+def on_host(attribute: Any) -> Any:
+    """Read an attribute, such as a shape or a bound, that may have been given as an array."""
+    return attribute.tolist() if hasattr(attribute, "tolist") and not isinstance(attribute, type) else attribute
+
+
 def each_output(result: Any) -> list[Any]:
     """Return a list of what an operator gave: one array, several, or a symbol."""
     if isinstance(result, list):
@@ -69,13 +74,15 @@ def np_operator(*names: str, functions: str, **options: Any) -> Callable[[Body],
     def decorate(body: Body) -> Body:
         operator(*names, **options)(body)
         name, registered = names[0], find(names[0])
-        inputs = registered.input_names
+        inputs, positions = registered.input_names, [*registered.positional_names, "out"]
 
         def function(family: Family, *args: Any, **kwargs: Any) -> Any:
-            for key in inputs[len(args) :]:
-                if key in kwargs:
-                    kwargs[key] = family.convert(kwargs[key])
-            result = family[name](*map(family.convert, args[: len(inputs)]), *args[len(inputs) :], **kwargs)
+            given = dict(zip(positions, args, strict=False), **kwargs)
+            require_value(len(given) == len(args) + len(kwargs), f"{name} takes {', '.join(positions)}, once each.")
+            out = given.pop("out", None)
+            result = family[name](
+                **{k: (family.convert if k in inputs else on_host)(v) for k, v in given.items()}, out=out
+            )
             return tuple(each_output(result)) if "outputs" in options else result
 
         shown = inspect.signature(NP[name])

@@ -12,12 +12,12 @@ from gluonic._base.dtypes import DType
 from gluonic._ext.modes import api_level, is_np_default_dtype
 from gluonic._operators import creation
 from gluonic._operators.arranging import positions, stacked
-from gluonic._operators.attributes import Scalar
+from gluonic._operators.attributes import Exact, Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import require
 from gluonic._operators.methods import require_row_major
-from gluonic._operators.numpy.calling import is_array, or_default_float, require_value
+from gluonic._operators.numpy.calling import is_array, on_host, or_default_float, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f
 
@@ -34,10 +34,10 @@ def filled_with_ones(*, shape: Shape = (), dtype: DType | None = None) -> Value:
     return creation.ones(shape=shape, dtype=or_default_float(dtype))
 
 
-def _chosen_number(value_type: int, signed: int, unsigned: str, real: float) -> float:
-    """2.0's files hold a number in one of three attributes. The unsigned one may not fit an integer attribute."""
-    require(0 <= value_type <= 2 and unsigned.isdecimal(), f"value_type {value_type} must pick one of three numbers.")
-    return (signed, int(unsigned), real)[value_type]
+def _chosen_number(value_type: int, *candidates: float) -> float:
+    """2.0's files hold a number in one of three attributes: a signed, an unsigned and a double one."""
+    require(0 <= value_type <= 2, f"value_type {value_type} must be 0, 1 or 2.")
+    return candidates[value_type]
 
 
 @operator("_npi_full")
@@ -48,7 +48,7 @@ def filled(
     value: Scalar | None = None,
     double_value: float = 0,
     int_value: int = 0,
-    uint_value: str = "0",
+    uint_value: Exact = 0,
     value_type: int = 2,
 ) -> Value:
     """Return an array of one value: `value`, or the signed, unsigned or double one for a `value_type` of 0, 1 or 2."""
@@ -67,14 +67,14 @@ def filled_like(a: Value, *, fill_value: Scalar, dtype: DType | None = None) -> 
 def zeros(family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, **options: Any) -> Any:
     """Return an array of zeros."""
     require_row_major("zeros", order)
-    return family["_npi_zeros"](shape, or_default_float(dtype), ctx=ctx, **options)
+    return family["_npi_zeros"](on_host(shape), or_default_float(dtype), ctx=ctx, **options)
 
 
 @front_end("np.ones")
 def ones(family: Family, shape: Any, dtype: Any = None, order: str = "C", ctx: Any = None, **options: Any) -> Any:
     """Return an array of ones."""
     require_row_major("ones", order)
-    return family["_npi_ones"](shape, or_default_float(dtype), ctx=ctx, **options)
+    return family["_npi_ones"](on_host(shape), or_default_float(dtype), ctx=ctx, **options)
 
 
 def _dtype_to_fill_with(number: Any) -> DType | None:
@@ -165,7 +165,7 @@ def arange(
     family: Family, start: Any, stop: Any = None, step: Any = 1, dtype: Any = None, ctx: Any = None, **options: Any
 ) -> Any:
     """Return evenly spaced values in [start, stop). Under `np_default_dtype`, integer arguments give int64."""
-    bounds = [bound.item() if hasattr(bound, "item") else bound for bound in (start, stop, step)]
+    bounds = [on_host(bound) for bound in (start, stop, step)]
     if dtype is None and is_np_default_dtype() and not any(isinstance(bound, float) for bound in bounds):
         dtype = dtypes.int64
     return family["_npi_arange"](*bounds, dtype=or_default_float(dtype), ctx=ctx, **options)
@@ -174,8 +174,8 @@ def arange(
 @operator("_npi_linspace")
 def evenly_spaced(
     *,
-    start: float | None = None,
-    stop: float | None = None,
+    start: Exact | None = None,
+    stop: Exact | None = None,
     num: int,
     endpoint: bool = True,
     dtype: DType | None = None,
@@ -183,16 +183,28 @@ def evenly_spaced(
     stop_double: float = 0,
     start_int: int = 0,
     stop_int: int = 0,
-    start_uint: str = "0",
-    stop_uint: str = "0",
+    start_uint: Exact = 0,
+    stop_uint: Exact = 0,
     value_type: int = 0,
 ) -> Value:
     """Return `num` evenly spaced values. The bounds are `start` and `stop`, or those that `value_type` picks."""
     start = _chosen_number(value_type, start_int, start_uint, start_double) if start is None else start
     stop = _chosen_number(value_type, stop_int, stop_uint, stop_double) if stop is None else stop
-    values = creation.linspace(start=start, stop=stop, num=num, endpoint=endpoint, dtype=dtypes.float64)
     dtype = or_default_float(dtype)
-    return (values if dtypes.is_float(dtype) else f.floor(values)).astype(dtype)
+    origin = 0 if dtypes.is_float(dtype) or abs(start) < 2**53 else int(start)  # doubles could not tell the steps apart
+    values = creation.linspace(
+        start=start - origin, stop=stop - origin, num=num, endpoint=endpoint, dtype=dtypes.float64
+    )
+    if dtypes.is_float(dtype):
+        return values.astype(dtype)
+    return (f.floor(values).astype(dtypes.int64).astype(dtypes.working(dtype)) + origin).astype(dtype)
+
+
+def _bounds_as_in_2(start: Any, stop: Any) -> dict[str, Any]:
+    kinds, are_whole = ("int", "uint", "double"), all(isinstance(bound, numbers.Integral) for bound in (start, stop))
+    chosen = int(max(start, stop) >= 2**63) if are_whole else 2
+    unused = {f"{end}_{kind}": 0 for end in ("start", "stop") for kind in kinds}
+    return unused | {f"start_{kinds[chosen]}": start, f"stop_{kinds[chosen]}": stop, "value_type": chosen}
 
 
 @front_end("np.linspace")
@@ -211,10 +223,7 @@ def linspace(
     """Return `num` evenly spaced values from `start` to `stop`, which may be arrays. `retstep` adds their spacing."""
     if is_number(start) and is_number(stop):
         require_value(axis in (0, -1), f"linspace: axis {axis} is out of range for a vector.")
-        bounds = {"start": start, "stop": stop}
-        if api_level() == 2:
-            unused = dict.fromkeys(("start_int", "stop_int", "start_uint", "stop_uint"), 0)
-            bounds = {"start_double": start, "stop_double": stop, "value_type": 2, **unused}
+        bounds = {"start": start, "stop": stop} if api_level() == 1 else _bounds_as_in_2(start, stop)
         values = family["_npi_linspace"](
             **bounds, num=num, endpoint=endpoint, dtype=or_default_float(dtype), ctx=ctx, **options
         )

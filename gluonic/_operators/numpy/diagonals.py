@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
@@ -10,7 +12,7 @@ from gluonic._operators.attributes import Scalars
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, numbered_outputs, require
 from gluonic._operators.methods import require_row_major
-from gluonic._operators.numpy.calling import each_output, np_operator, or_default_float, require_value
+from gluonic._operators.numpy.calling import each_output, np_operator, on_host, or_default_float, require_value
 from gluonic._operators.numpy.sets import rows_of
 from gluonic._operators.rearranging import diagonal_matrices, diagonals
 from gluonic._operators.registry import front_end, operator
@@ -198,5 +200,5 @@ def with_diagonal(a: Value, *, val: Scalars, wrap: bool = False) -> Value:
 @front_end("np.fill_diagonal")
 def fill_diagonal(family: Family, a: Any, val: Any, wrap: bool = False) -> None:
     """Write a number, or several over and over, on the main diagonal, in place."""
-    numbers = val.reshape(-1).tolist() if hasattr(val, "reshape") else val if hasattr(val, "__len__") else [val]
+    numbers = np.ravel(on_host(val)).tolist()
     family["_npi_fill_diagonal"](a, numbers, wrap, out=a)

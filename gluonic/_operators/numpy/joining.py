@@ -7,7 +7,7 @@ from gluonic._ext.modes import api_level
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import one_axis
-from gluonic._operators.numpy.calling import each_output, is_array, require_value
+from gluonic._operators.numpy.calling import each_output, on_host, require_value
 from gluonic._operators.numpy.shapes import with_rank
 from gluonic._operators.rearranging import part_names, split_at
 from gluonic._operators.registry import front_end, operator
@@ -105,7 +105,7 @@ def split_columns(
 
 
 def _parts(family: Family, name: str, ary: Any, cuts: Any, axis: int) -> list[Any]:
-    cuts = cuts.tolist() if is_array(cuts) else cuts
+    cuts = on_host(cuts)
     if is_number(cuts):
         require_value(cuts >= 1, f"split: the number of sections must be positive, not {cuts}.")
         return each_output(family[name](family.convert(ary), indices=(), axis=axis, sections=cuts))

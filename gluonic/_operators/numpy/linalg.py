@@ -297,7 +297,7 @@ def matrix_power(family: Family, a: Any, n: int) -> Any:
     require_value(isinstance(n, numbers.Integral), f"linalg.matrix_power: n must be an integer, not {n!r}.")
     require_value(a.ndim > 1 and a.shape[-1] == a.shape[-2], f"linalg.matrix_power: {a.shape} must be square.")
     if n == 0:
-        return family["_npi_broadcast_to"](family["_npi_eye"](a.shape[-1], dtype=a.dtype), a.shape)
+        return family["_npi_broadcast_to"](family["_npi_eye"](a.shape[-1], dtype=a.dtype, ctx=a.context), a.shape)
     result = factor = family["_npi_inv"](a) if n < 0 else family["identity"](a)
     for bit in f"{abs(n):b}"[1:]:
         result = result @ result @ factor if bit == "1" else result @ result

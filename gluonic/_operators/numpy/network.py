@@ -67,6 +67,7 @@ def _accept_both(name: str, order: str = "", is_2: Callable[..., bool] = lambda 
     front_end(f"npx.{name}")(function)
 
 
+_accept_both("arange_like", "data start step repeat ctx axis", lambda *args: len(args) > 4)
 _accept_both("batch_dot", a="lhs", b="rhs")
 _accept_both("batch_norm", x="data", running_mean="moving_mean", running_var="moving_var")
 _accept_both("constraint_check", x="input")

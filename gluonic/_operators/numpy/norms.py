@@ -89,10 +89,11 @@ def vector_norm(family: Family, x: Any, ord: Any = None, axis: Any = None, keepd
 @front_end("np.linalg.cond")
 def cond(family: Family, x: Any, p: Any = None) -> Any:
     """Return each matrix's condition number in the norm of order `p`, by default 2. A singular matrix gives inf."""
-    x = family.convert(x)
+    x, where = family.convert(x), family.public("np", "where")
     if p in (None, 2, -2):
-        return matrix_norm(family, x, p or 2) / matrix_norm(family, x, -(p or 2))
+        above, below = matrix_norm(family, x, p or 2), matrix_norm(family, x, -(p or 2))
+        return where(below == 0, math.inf, above / below)
     sign, _ = each_output(family["_npi_slogdet"](x))
-    where, is_singular = family.public("np", "where"), sign == 0
+    is_singular = sign == 0
     regular = where(family["_npx_reshape"](is_singular, (-4, 1, 1)), family["_npi_eye"](x.shape[-1], dtype=x.dtype), x)
     return where(is_singular, math.inf, matrix_norm(family, x, p) * matrix_norm(family, family["_npi_inv"](regular), p))

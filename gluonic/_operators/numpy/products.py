@@ -22,7 +22,7 @@ def dot(family: Family, a: Any, b: Any, out: Any = None) -> Any:
 
 
 @front_end("np.matmul")
-def multiply_matrices(family: Family, a: Any, b: Any, out: Any = None) -> Any:
+def matmul(family: Family, a: Any, b: Any, out: Any = None) -> Any:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
     return family["_npi_matmul"](family.convert(a), family.convert(b), out=out)
 

@@ -7,7 +7,7 @@ from typing import Any
 from gluonic._base import dtypes
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
-from gluonic._operators.numpy.calling import as_doubles, is_array, or_default_float, require_value
+from gluonic._operators.numpy.calling import as_doubles, is_array, on_host, or_default_float, require_value
 from gluonic._operators.numpy.samplers import LAWS
 from gluonic._operators.registry import front_end
 
@@ -154,7 +154,7 @@ def randint(
     **options: Any,
 ) -> Any:
     """Draw integers from [low, high), or from [0, low), int64 by default."""
-    low, high = (0, low) if high is None else (low, high)
+    low, high = map(on_host, (0, low) if high is None else (low, high))
     size = size if size is not None else () if out is None else out.shape
     dtype = dtypes.as_dtype(dtype if dtype is not None else dtypes.int64 if out is None else out.dtype)
     if dtype in (dtypes.int32, dtypes.int64):

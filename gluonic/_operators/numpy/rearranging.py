@@ -13,7 +13,7 @@ from gluonic._ext.modes import api_level
 from gluonic._operators import rearranging
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import distinct_axes, float_to_compute_in, one_axis
-from gluonic._operators.numpy.calling import as_vector, np_operator, require_value
+from gluonic._operators.numpy.calling import as_vector, np_operator, on_host, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._operators.shapes import swap_axes
 from gluonic._primitives import Shape, Value, f, shaping
@@ -43,7 +43,7 @@ def repeat_each(data: Value, *, repeats: Shape, axis: int | None = None) -> Valu
 @front_end("np.repeat")
 def repeat(family: Family, a: Any, repeats: Any, axis: int | None = None) -> Any:
     """Repeat each element along `axis`, by default those of the flattened array: all alike, or each by its count."""
-    counts = repeats.tolist() if hasattr(repeats, "tolist") else repeats
+    counts = on_host(repeats)
     a = family.convert(a)
     if isinstance(counts, numbers.Real):
         return family["repeat"](a, counts, axis)
@@ -171,13 +171,12 @@ def padded(
 @front_end("np.pad")
 def pad(family: Family, x: Any, pad_width: Any = None, mode: str = "constant", **kwargs: Any) -> Any:
     """Extend each axis at both ends: with `constant_values`, the edge, a mirror image, a wrap or a statistic."""
-    given = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in kwargs.items()}
+    given = {key: on_host(value) for key, value in kwargs.items()}
     stray = given.keys() - {{"constant": "constant_values"}.get(mode, "reflect_type"), "name"}
     require_value(all(given[key] is None for key in stray), f"pad: mode {mode!r} takes no {', '.join(sorted(stray))}.")
     if api_level() == 1 and isinstance(given.get("constant_values"), numbers.Real):
         given["constant_value"] = given.pop("constant_values")
-    widths = pad_width.tolist() if hasattr(pad_width, "tolist") else pad_width
-    return family["_npi_pad"](family.convert(x), pad_width=widths, mode=mode, **given)
+    return family["_npi_pad"](family.convert(x), pad_width=on_host(pad_width), mode=mode, **given)
 
 
 @front_end("np.take")
