@@ -1,7 +1,9 @@
-"""Operators whose output's shape depends on the data. They wait for that data, and then run an ordinary operator."""
+"""Operators that depend on more than their inputs' types. They wait for the data, and then run an ordinary operator."""
 
 from typing import Any
 
+from gluonic._base import dtypes
+from gluonic._ext.array import idle_address
 from gluonic._operators.binding import ND
 from gluonic._operators.helpers import one_axis, require
 from gluonic._operators.masks import places_of
@@ -32,3 +34,15 @@ def _reshaped(data: Any, shape: Any) -> Any:
 def dynamic_reshape(data: Value, shape: Value) -> Value:
     """Reshape by the codes of `reshape`, which an array holds."""
     raise Undecided
+
+
+def _overlap(a: Any, b: Any) -> Any:
+    starts = [idle_address(array) for array in (a, b)]
+    ends = [start + array.size * array._dtype.itemsize for start, array in zip(starts, (a, b), strict=True)]
+    return ND["_full"](shape=(), value=max(starts) < min(ends), dtype=dtypes.bool_)
+
+
+@operator("_npi_share_memory", eager=_overlap)
+def share_memory(a: Value, b: Value) -> Value:
+    """Return whether two arrays have an element in the same memory."""
+    return Value((), dtypes.bool_)

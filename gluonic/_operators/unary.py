@@ -61,6 +61,11 @@ def _has_sign_bit(x: Value) -> Value:
     return f.less(f.copysign(1, x), 0)
 
 
+def _negated(x: Value) -> Value:
+    require(x.dtype != dtypes.bool_, "bools have no negatives. Use `~` to invert them, or cast them first.")
+    return -x
+
+
 def _inverted(x: Value) -> Value:
     require(not dtypes.is_float(x.dtype), f"only integers and bools have bits to invert, not {x.dtype}.")
     return f.logical_not(x) if x.dtype == dtypes.bool_ else f.bitwise_xor(x, -1)
@@ -71,7 +76,8 @@ def softsign(x: Value) -> Value:
 
 
 _define("abs", "absolute abs", f.abs, "the absolute value", needs_floats=False)
-_define("negative", "negative", f.negative, "the negation", needs_floats=False)
+_define("negative", "", f.negative, "the negation", needs_floats=False)
+_define("", "negative", _negated, "the negation", needs_floats=False)
 _define("sign", "sign", f.sign, "-1, 0 or 1 by the sign", needs_floats=False)
 _define("square", "square", f.square, "the square", needs_floats=False)
 _define("relu", "npx.relu", f.relu, "max(x, 0)", needs_floats=False)

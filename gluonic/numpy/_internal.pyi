@@ -447,6 +447,8 @@ def rtrue_divide_scalar(data: Any = ..., scalar: Any = ..., is_int: Any = ..., *
     """Return divide(scalar, data), element by element."""
 def scatter_set_nd(lhs: Any = ..., rhs: Any = ..., indices: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return `lhs`, with `rhs` at the coordinates that `gather_nd` reads."""
+def share_memory(a: Any = ..., b: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
+    """Return whether two arrays have an element in the same memory."""
 def shuffle(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the rows in random order."""
 def sign(x: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

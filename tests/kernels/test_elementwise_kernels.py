@@ -203,6 +203,13 @@ def test_logarithms_and_roots_of_powers_are_whole():
     assert_same(apply("cbrt", float32, whole * whole * whole), whole)
 
 
+def test_a_chain_on_a_stream():
+    x = np.arange(2**18 + 77, dtype=float32)
+    out = garbage(x.shape, float32)
+    run([x, np.float32(3)], [("multiply", float32, (0, 1)), ("negative", float32, (2,))], {3: out})
+    assert_same(out, -(x * 3))
+
+
 def test_derivatives_name_only_known_parameters():
     for function in FUNCTIONS.values():
         for rule in filter(None, function.derivatives):

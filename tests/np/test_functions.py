@@ -43,6 +43,7 @@ CALLS = {
     "searching": lambda np, x: (*np.nonzero(x), np.flatnonzero(x), np.argwhere(x > 2), np.sort(x, 0, kind="stable")),
     "unravel": lambda np, x: np.unravel_index(np.argmax(x, 1) + 4, (2, 6), order="F"),
     "unique": lambda np, x: (np.unique(x) * 2, *np.unique(x, return_counts=True), np.bincount(np.argmax(x, 0))),
+    "flips": lambda np, x: (np.flipud(x), *np.triu_indices(3, 1, 4), *np.broadcast_arrays(x, x[:, :1])),
     "differences": lambda np, x: (np.diff(x, prepend=0, append=x[:, :1]), np.ediff1d(x, [1, 2], 3), np.diff(x > 0)),
     "interp": lambda np, x: (np.interp(x, [0, 1, 3], [5, 7, -1], right=9), np.interp(0.5, [0, 1, 2, 3], x[0])),
     "histogram": lambda np, x: (*np.histogram(x, 3, (-1, 5), weights=x + 1), *np.histogram(x, [0, 1, 4], density=True)),
@@ -204,3 +205,13 @@ def test_npx_takes_the_parameters_of_both_generations():
     assert_close(npx.log_softmax(x, -1, 2.0), npx.log_softmax(x / 2).asnumpy())
     lengths = np.array([1, 2, 4], dtype="int32")
     assert_close(np.exp(npx.log_softmax(x, length=lengths)), npx.softmax(x, lengths).asnumpy())
+
+
+def test_names_that_one_numpy_or_another_lacks():
+    x, flat = np.array(X), X.ravel()
+    assert_close((np.msort(x), np.linalg.matrix_transpose(x)), (onp.sort(X, 0), X.T))
+    products = np.linalg.vecdot(x[0], x[1]), np.linalg.outer(x[0], x[1]), np.linalg.matrix_norm(x)
+    assert_close(products, (X[0] @ X[1], onp.outer(X[0], X[1]), onp.linalg.norm(X)))
+    values, *rest = onp.unique(flat, return_index=True, return_inverse=True, return_counts=True)
+    assert_close(np.unique_all(x.ravel()), (values, *rest))
+    assert_close((np.unique_values(x), *np.unique_inverse(x.ravel())), (values, values, rest[1]))

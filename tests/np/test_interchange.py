@@ -148,7 +148,6 @@ CALLS = {
     "polyfit": (ROW, HOST[1], 1),
     "searchsorted": (onp.sort(ROW), HOST),
     "select": ([HOST > 2], [HOST]),
-    "take_along_axis": (HOST, onp.array([[0], [2]]), 1),
     "unpackbits": (ROW.astype("u1"),),
     **dict.fromkeys(("intersect1d", "isin", "setdiff1d", "setxor1d", "union1d"), (ROW, ROW + 1)),
     **dict.fromkeys(("polyadd", "polydiv", "polymul", "polysub"), (HOST[1], ROW[:2])),
@@ -157,7 +156,6 @@ CALLS = {
 }
 GONE_FROM_NUMPY = {
     "in1d": ((HOST, [1, 9]), [False, True, False, False, False, True]),
-    "msort": ((HOST[::-1],), HOST),
     "pmt": ((onp.array([0, 0.1]), 2, 210), [-105, -121]),
     "trapz": ((ROW,), 3.5),
 }

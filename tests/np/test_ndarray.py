@@ -55,6 +55,7 @@ def test_refusals():
     x = np.ones(2)
     for call, error in (
         (lambda: x & x, mx.MXNetError),
+        (lambda: -(x > 0), mx.MXNetError),
         (lambda: x & "text", TypeError),
         (lambda: x.mT, ValueError),
         (lambda: x.copy(order="F"), NotImplementedError),
@@ -119,6 +120,7 @@ def test_type_functions():
 def test_shared_memory():
     x = np.zeros((3, 4))
     assert [np.shares_memory(x[0, 1:3], other) for other in (x, x[0, 2:], x[0, 3:], x[:, 1])] == [1, 1, 0, 0]
+    assert [mx.np._internal.share_memory(x[0], other).item() for other in (x, x[1])] == [True, False]
 
 
 def test_genfromtxt(tmp_path):

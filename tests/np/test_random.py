@@ -113,3 +113,9 @@ def test_shapes_and_dtypes():
 def test_bad_parameters(draw, message):
     with pytest.raises(ValueError, match=message):
         draw().asnumpy()
+
+
+def test_randn_takes_sizes():
+    drawn = np.random.randn(50, 80)
+    assert drawn.shape == (50, 80)
+    assert stats.kstest(drawn.asnumpy().ravel(), stats.norm.cdf).pvalue > 1e-3

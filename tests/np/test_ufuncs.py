@@ -77,7 +77,7 @@ def test_unary(name, seed):
     rng = onp.random.default_rng([seed, UNARY.index(name)])
     for _ in range(EXAMPLES):
         is_bitwise = "invert" in name or "bitwise" in name
-        x = values(rng, any_shape(rng), pick(rng, INTEGERS if is_bitwise else DTYPES))
+        x = values(rng, any_shape(rng), pick(rng, INTEGERS if is_bitwise else DTYPES[name == "negative" :]))
         if x.dtype in FLOATS and x.size and name in PREDICATES.split():
             x.flat[0] = pick(rng, [onp.nan, onp.inf, -onp.inf, -0.0])
         dtype = bool_ if name in PREDICATES.split() else x.dtype

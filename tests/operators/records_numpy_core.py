@@ -175,3 +175,4 @@ record(
     [Case((2, 3), MASK, (), start_axis=1).raising(MISFIT)],
     integers=True,
 )
+record("_npi_share_memory", np.shares_memory, [Case((2,), (3,)), Case((0,), ())], differentiable=False, dtype=to_bool)

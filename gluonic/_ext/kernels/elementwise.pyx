@@ -202,7 +202,7 @@ cdef class Compiler:
             self.strides[operand][axis] = strides[axis]
         return 0
 
-    cdef void choose_tiles(self) noexcept:
+    cdef void choose_tiles(self, bint is_chain) noexcept:
         cdef int axis, operand
         self.axes = merge_axes(self.axes, self.shape, self.operands, self.strides)
         if self.axes == 0:
@@ -214,7 +214,7 @@ cdef class Compiler:
             self.span *= self.shape[axis]
             axis -= 1
         self.split_axis = axis
-        cdef int64_t tile = STREAM_TILE if self.span == 1 and self.shape[axis] >= STREAM_ITEMS else TILE
+        cdef int64_t tile = STREAM_TILE if is_chain and self.span == 1 and self.shape[axis] >= STREAM_ITEMS else TILE
         self.pieces = split_by(self.shape[axis], tile // self.span, 16 if self.span == 1 else 1)
         self.pieces.size = min(self.pieces.size, self.pieces.total)
         self.tiles = self.pieces.count
@@ -418,7 +418,7 @@ def fused(shape, inputs, steps, outputs):
         compiler.shape[axis] = shape[axis]
     for operand, (_, strides) in enumerate([*inputs, *outputs]):
         compiler.set_strides(operand, strides)
-    compiler.choose_tiles()
+    compiler.choose_tiles(len(steps) > 1)
 
     numbers = []  # the compiler's number for each of the chain's values
     for operand, (dtype, _) in enumerate(inputs):

@@ -3,7 +3,7 @@
 from typing import Any as _Any
 
 from gluonic import numpy as _numpy
-from gluonic.symbol.numpy import linalg, random
+from gluonic.symbol.numpy import _internal, linalg, random
 from gluonic.symbol.numpy._op import *  # noqa: F403
 from gluonic.symbol.symbol import _Symbol
 
