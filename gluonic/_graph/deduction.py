@@ -40,9 +40,8 @@ def _keeps_shape(node: Node) -> bool:
     for shape in ((61, 67, 3), (59, 2, 5, 3)):
         if not count or set(_shapes_after(node, [shape] * count) or ()) != {shape}:
             return False
-    return count == 1 or not any(
-        _shapes_after(node, [(2, 3, 5)] * (count - 1) + [odd]) for odd in ((1, 3, 5), (5, 3, 2))
-    )
+    unlike = ((2, 3, 5), (1, 3, 5)), ((2, 3, 5), (5, 3, 2)), ((2, 1), (2,))  # the last, as a label may lack an axis
+    return count == 1 or not any(_shapes_after(node, [usual] * (count - 1) + [odd]) for usual, odd in unlike)
 
 
 def deduce(inference: Inference, entries: Sequence[Entry]) -> None:
