@@ -164,7 +164,10 @@ class _Comparison:
 def almost_equal(
     a: Any, b: Any, rtol: Any = None, atol: Any = None, equal_nan: bool = False, use_broadcast: bool = True
 ) -> bool:
-    """Return whether `|a - b| <= atol + rtol * |b|` everywhere."""
+    """Return whether `|a - b| <= atol + rtol * |b|` everywhere. Floats of any width default to float64's tolerances."""
+    a, b = on_host(a), on_host(b)
+    if not {a.dtype.kind, b.dtype.kind} <= set("biu"):
+        rtol, atol = get_rtol(rtol), get_atol(atol)
     return not _Comparison(a, b, rtol, atol, equal_nan, use_broadcast).wrong.any()
 
 
