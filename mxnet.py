@@ -24,6 +24,8 @@ _MOVED = {
     "npx": "numpy_extension",
     "init": "initializer",
     "kv": "kvstore",
+    "mod": "module",
+    "mon": "monitor",
     "rnd": "random",
     "viz": "visualization",
     "device": "context",
@@ -31,6 +33,7 @@ _MOVED = {
     "ndarray.numpy_extension": "numpy_extension",
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",
+    "io.io": "io",
     "optimizer.optimizer": "optimizer",
 }
 _OPTIMIZER_MODULES = "adabelief adadelta adamW adamax dcasgd ftml ftrl lamb lans lars nadam nag rmsprop sgld signum"

@@ -22,7 +22,7 @@ _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
     "attribute contrib engine error executor log misc operator test_utils visualization "
-    "kvstore"
+    "callback executor_manager io kvstore model module monitor notebook rnn"
 )
 _SHORT_NAMES = {
     "rnd": "random",
@@ -30,6 +30,8 @@ _SHORT_NAMES = {
     "device": "context",
     "init": "initializer",
     "kv": "kvstore",
+    "mod": "module",
+    "mon": "monitor",
     "nd": "ndarray",
     "np": "numpy",
     "npx": "numpy_extension",

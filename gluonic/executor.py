@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from gluonic import ndarray as nd
 from gluonic._base import dtypes
 from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.errors import MXNetError
+from gluonic._ext import tape
 from gluonic._ext.modes import api_level
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph.cached import graph_function, listed
@@ -173,7 +175,10 @@ class Executor:
         return twin
 
     def set_monitor_callback(self, callback: Callable[[bytes, NDArray], Any], monitor_all: bool = False) -> None:
-        """Run node by node, calling `callback(name, array)` on each output, and with `monitor_all` each input too."""
+        """Run node by node, calling `callback(name, array)` on each output and gradient.
+
+        `monitor_all` adds each input.
+        """
 
         def monitor(node: Node, inputs: list[NDArray], outputs: list[NDArray]) -> None:
             seen = []
@@ -184,7 +189,18 @@ class Executor:
                 for name, array in (*seen, *zip(node.output_names, outputs, strict=True)):
                     callback(name.encode(), array.detach())
 
+        def watched(node: Node, inputs: list[NDArray]) -> list[NDArray]:
+            if not any(array._is_tracked for array in inputs):
+                return inputs
+            roles = [*node.input_names, *(f"arg{position}" for position in range(len(node.input_names), len(inputs)))]
+            names = (f"{node.name}_backward_{role}".encode() for role in roles)
+            return [
+                array if entry.node in self._states else _reporting(array, functools.partial(callback, name))
+                for entry, array, name in zip(node.inputs, inputs, names, strict=False)
+            ]
+
         self._function = graph_function([*self._arguments, *self._states], self._entries, "Executor", monitor)
+        self._function.before_node = watched  # type: ignore[attr-defined]
 
     def get_optimized_symbol(self) -> Any:
         """Return the symbol. gluonic optimizes below the level of operators, so it is unchanged."""
@@ -193,6 +209,20 @@ class Executor:
     def debug_str(self) -> str:
         """Describe the graph."""
         return self._symbol.debug_str()
+
+
+def _reporting(array: NDArray, report: Callable[[NDArray], Any]) -> NDArray:
+    """Return the same values, whose gradient `backward` passes to `report`, whether or not it is needed otherwise."""
+    if not dtypes.is_float(array._dtype):
+        return array
+
+    def gradient(incoming: list[Any]) -> list[Any]:
+        report(array.detach().zeros_like() if incoming[0] is None else incoming[0].detach())
+        return incoming
+
+    twin = array.detach()
+    tape.record_call([array], [twin], gradient)
+    return twin
 
 
 def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
@@ -243,8 +273,13 @@ def allocated(
     stypes: Mapping[str, str],
     shared: Executor | None,
     shared_names: Sequence[str],
+    buffer: dict[str, NDArray] | None,
+    group2ctx: Mapping[str, Context],
 ) -> Executor:
-    """Bind a symbol to new arrays of zeros. Its states, and the arguments in `shared_names`, are those of `shared`."""
+    """Bind a symbol to new arrays of zeros. Its states, and the arguments in `shared_names`, are those of `shared`.
+
+    The other arguments come from `buffer` if they fit, and are left there.
+    """
     names = set(sym.list_inputs())
     types = {name: dtype for name, dtype in types.items() if name in names}
     found = infer(
@@ -259,6 +294,11 @@ def allocated(
         if not (position == 1 and _has_row_sparse_gradient(node))
     }
 
+    buffered = {variable for variable in arguments if variable.name not in shared_names}
+    users = {entry.node: node for node in as_made(sym._entries) for entry in node.inputs}
+    groups = {v: (users.get(v, v).notes | v.notes).get("__ctx_group__", "") for v in (*arguments, *states)}
+    places = {variable: group2ctx[group] for variable, group in groups.items() if group in group2ctx}
+
     def zeros(variable: Node, is_grad: bool = False) -> NDArray:
         value = found.known(Entry(variable, 0))
         if value is None:
@@ -267,7 +307,12 @@ def allocated(
             stype = stypes.get(variable.name) or STORAGE_TYPES[max(0, int(variable.notes.get("__storage_type__", 0)))]
             if is_grad:
                 stype = "default" if variable in densely_used else "row_sparse"
-            array = nd.zeros(value.shape, ctx, value.dtype, stype)
+            place, is_buffered = places.get(variable, ctx), not is_grad and variable in buffered
+            array = (buffer or {}).get(variable.name) if is_buffered else None
+            if array is None or (array.shape, array._dtype, array.stype) != (value.shape, value.dtype, stype):
+                array = nd.zeros(value.shape, place, value.dtype, stype)
+            if buffer is not None and is_buffered:
+                buffer[variable.name] = array
             made[variable.name, is_grad] = array.as_np_ndarray() if sym._is_np and stype == "default" else array
         return made[variable.name, is_grad]
 

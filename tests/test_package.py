@@ -21,9 +21,9 @@ LAYERS = [
     "_operators",
     "_graph _formats",
     "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator",
-    "optimizer kvstore lr_scheduler metric initializer registry contrib engine error log misc visualization "
+    "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
     "numpy_op_signature numpy_dispatch_protocol",
-    "gluon",
+    "gluon module model callback executor_manager rnn notebook contrib",
     "demo test_utils __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}

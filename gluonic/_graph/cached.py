@@ -66,6 +66,8 @@ class GraphFunction(Dispatcher):
 class Interpreter:
     """Runs a graph in stages: each eager node alone, and the nodes between as one plan, unless monitored."""
 
+    before_node: Callable[[Node, list[Any]], list[Any]] | None = None  # may replace a lone node's operands
+
     def __init__(
         self,
         inputs: Sequence[Entry],
@@ -102,6 +104,8 @@ class Interpreter:
 
     def _run_alone(self, node: Node, operands: list[Any]) -> list[Any]:
         assert node.operator is not None
+        if self.before_node is not None:
+            operands = self.before_node(node, operands)
         results = listed(ND[node.operator.name](*node.in_positions(operands), **node.attrs))
         if self._monitor is not None:
             self._monitor(node, operands, results)

@@ -185,7 +185,8 @@ class Parameter:
     def _rows(self, array: NDArray, row_id: NDArray) -> NDArray:
         if self._stype != "row_sparse":
             raise MXNetError(f"Parameter '{self.name}' is not row_sparse: read it with data().")
-        return array.retain(row_id)
+        with autograd.record(autograd.is_training()):  # programs fetch the rows before they start to record
+            return array.retain(row_id)
 
     def _is_sparse(self) -> MXNetError:
         return MXNetError(f"Parameter '{self.name}' is {self._stype}: read the rows you need with row_sparse_data().")

@@ -334,13 +334,17 @@ class Symbol(NdMethods, Inferring):
     ) -> Executor:
         """Return an executor on new arrays of zeros, whose shapes follow from those given by name.
 
-        It shares the states of `shared_exec`, and its arguments in `shared_arg_names`. `shared_buffer` is a hint.
+        It shares the states of `shared_exec`, and its arguments in `shared_arg_names`. The other arguments are
+        kept in `shared_buffer`. `group2ctx` places the arrays by their variables' `ctx_group`.
         Programs also pass `Module.bind`'s `force_rebind`, but every call binds afresh.
         """
         for context in (group2ctx or {}).values():
             require_usable(context)
         types, stypes, shared = type_dict or {}, stype_dict or {}, shared_arg_names or ()
-        return executor.allocated(self, one_device(ctx, device), grad_req, kwargs, types, stypes, shared_exec, shared)
+        sharing = shared_exec, shared, shared_buffer
+        return executor.allocated(
+            self, one_device(ctx, device), grad_req, kwargs, types, stypes, *sharing, group2ctx or {}
+        )
 
     _bind, _simple_bind = bind, simple_bind
 

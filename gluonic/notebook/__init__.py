@@ -1,0 +1,3 @@
+"""Following a module's training in Jupyter."""
+
+from gluonic.notebook import callback
