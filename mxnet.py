@@ -30,6 +30,7 @@ _MOVED = {
     "viz": "visualization",
     "device": "context",
     "ndarray.numpy": "numpy",
+    "symbol.numpy._symbol": "symbol.numpy",
     "ndarray.numpy_extension": "numpy_extension",
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",

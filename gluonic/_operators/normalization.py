@@ -185,7 +185,7 @@ def _in_groups(data: Value, gamma: Value, beta: Value, groups: int, count: int, 
 def instance_norm(data: Value, gamma: Value, beta: Value, *, eps: float = 1e-3) -> Value:
     """Normalize each channel of each sample over its positions, then scale and shift it."""
     channels = _channels_of(data)
-    return _in_groups(data, gamma, beta, channels, channels, eps)[0]
+    return _in_groups(data, gamma, beta, channels, channels, eps)[0] if channels else data
 
 
 @operator("GroupNorm", "_npx_group_norm", outputs=_with_statistics("std"))

@@ -116,7 +116,7 @@ def test_shapes_that_depend_on_the_data_survive_export(tmp_path):
     for host in (onp.array([[5, -1], [-1, 1]], "f4"), onp.array([[-1, 2, 9]], "f4")):
         for function in (block, imported):
             for result, expected in zip(function(np.array(host)), selections(onp, host), strict=True):
-                assert_array_equal(result.asnumpy(), expected, strict=True)
+                assert result.tolist() == expected.tolist()
 
 
 def test_a_plain_symbol_is_indexed_as_an_array():

@@ -51,6 +51,7 @@ def test_in_place_operators(name):
     assert x.tolist() == getattr(operator, f"__{name[1:]}__")(host, host).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:Creating an ndarray from ragged")  # NumPy 1.23
 def test_refusals():
     x = np.ones(2)
     for call, error in (

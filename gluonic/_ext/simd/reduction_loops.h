@@ -52,12 +52,15 @@ static __attribute__((noinline)) void TYPED(reduce_rows)(int kind, const void *d
 }
 
 INLINE void TYPED(reduce_short_columns)(int kind, const Item *x, int64_t n, int64_t width, int64_t stride, Item *out) {
+    const Item *ahead = x + n * stride; /* the next rows, which are fetched in order if they have no gaps */
     EACH_STRIP(c, vectors, count, width, {
         Items totals[STRIP];
         EACH_OF(v, vectors) totals[v] = all_of(TYPED(identity)(kind));
         for (int64_t at = c; at < n * stride; at += stride)
             EACH_OF(v, vectors) {
-                if (v * sizeof(Vector) % 64 == 0) __builtin_prefetch(x + at + v * WIDTH + n * stride); /* next rows */
+                if (v * sizeof(Vector) % 64 == 0)
+                    __builtin_prefetch(stride == width ? ahead : x + at + v * WIDTH + n * stride);
+                ahead += WIDTH;
                 totals[v] = TYPED(combine)(kind, totals[v], get(x + at + v * WIDTH, count));
             }
         EACH_OF(v, vectors) put(out + c + v * WIDTH, count, totals[v]);
