@@ -3,8 +3,21 @@
 from typing import Any
 
 from gluonic.gluon.hybrid_block import HybridBlock
+from gluonic.gluon.nn._common import _declare
+from gluonic.initializer import Constant
 
-__all__ = ["Activation", "LeakyReLU"]
+__all__ = [
+    "Activation",
+    "ELU",
+    "GELU",
+    "LeakyReLU",
+    "PReLU",
+    "SELU",
+    "SiLU",
+    "Swish",
+]
+
+_FIRST_SLOPE = Constant(0.25)
 
 
 class Activation(HybridBlock):
@@ -38,6 +51,60 @@ class LeakyReLU(HybridBlock):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._alpha})"
+
+
+class PReLU(HybridBlock):
+    """Multiplies negative elements by a learned `alpha`: one for all, or one for each of `in_channels`."""
+
+    def __init__(self, alpha_initializer: Any = _FIRST_SLOPE, in_channels: int = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.alpha = _declare(self, "alpha", (in_channels,), alpha_initializer)
+
+    def hybrid_forward(self, F: Any, x: Any, alpha: Any) -> Any:
+        return F.LeakyReLU(x, alpha, act_type="prelu", name="fwd")
+
+
+class ELU(HybridBlock):
+    """Replaces negative elements with `alpha * (exp(x) - 1)`."""
+
+    def __init__(self, alpha: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._alpha = alpha
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.LeakyReLU(x, act_type="elu", slope=self._alpha)
+
+
+class SELU(HybridBlock):
+    """An ELU with the scale and `alpha` that keep a mean of 0 and a variance of 1."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.LeakyReLU(x, act_type="selu", name="fwd")
+
+
+class GELU(HybridBlock):
+    """`x * (1 + erf(x / sqrt(2))) / 2`."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.LeakyReLU(x, act_type="gelu", name="fwd")
+
+
+class Swish(HybridBlock):
+    """`x * sigmoid(beta * x)`."""
+
+    def __init__(self, beta: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._beta = beta
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return x * F.sigmoid(self._beta * x, name="fwd")
+
+
+class SiLU(HybridBlock):
+    """`x * sigmoid(x)`."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return x * F.sigmoid(x, name="fwd")
 
 
 def _optional_activation(activation: str | None) -> Activation | None:

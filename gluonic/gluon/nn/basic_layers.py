@@ -1,4 +1,4 @@
-"""Containers, and the layers that have no window."""
+"""Containers, and the layers that have no window. The normalizations are here too, as they are in MXNet."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -7,23 +7,32 @@ from typing import Any
 from gluonic import ndarray as nd
 from gluonic import numpy as np
 from gluonic import numpy_extension as npx
-from gluonic._base.dtypes import as_dtype, is_half
+from gluonic._base.dtypes import as_dtype
 from gluonic.gluon.base_block import Block
 from gluonic.gluon.hybrid_block import HybridBlock
 from gluonic.gluon.nn.activations import _optional_activation
-from gluonic.gluon.parameter import Parameter
+from gluonic.gluon.nn._common import _declare, _size
+from gluonic.gluon.nn.normalization import BatchNorm, BatchNormReLU, GroupNorm, InstanceNorm, LayerNorm, SyncBatchNorm
 from gluonic.util import api_level, is_np_array
 
 __all__ = [
     "BatchNorm",
+    "BatchNormReLU",
+    "Concatenate",
     "Dense",
     "Dropout",
     "Embedding",
     "Flatten",
+    "GroupNorm",
+    "HybridConcatenate",
     "HybridLambda",
     "HybridSequential",
+    "Identity",
+    "InstanceNorm",
     "Lambda",
+    "LayerNorm",
     "Sequential",
+    "SyncBatchNorm",
 ]
 
 
@@ -77,6 +86,46 @@ class HybridSequential(_Chain, HybridBlock):
         return self._run_in_turn(x, args)
 
 
+class _Branches(_Chain):
+    """Children that all run on the same input."""
+
+    def __init__(self, axis: int = -1, prefix: str | None = None, params: Any = None) -> None:
+        super().__init__(prefix, params)
+        self.axis = axis
+
+    def __getitem__(self, key: int | slice) -> Any:
+        part = super().__getitem__(key)
+        if isinstance(key, slice):
+            part.axis = self.axis
+        return part
+
+    def _joined(self, F: Any, x: Any) -> Any:
+        if not self._children:
+            raise ValueError(f"{type(self).__name__} has no outputs to join: add() its branches first.")
+        return F.concat(*(block(x) for block in self._children.values()), dim=self.axis)
+
+
+class Concatenate(_Branches, Sequential):
+    """Runs each child on the input, and joins the outputs along `axis`."""
+
+    def forward(self, x: Any) -> Any:  # type: ignore[override]
+        return self._joined(nd, x)
+
+
+class HybridConcatenate(_Branches, HybridSequential):
+    """Runs each child on the input, and joins the outputs along `axis`. `hybridize()` compiles them as one."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:  # type: ignore[override]
+        return self._joined(F, x)
+
+
+class Identity(HybridBlock):
+    """Returns its input, as the shortcut among the branches of a `Concatenate`."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return x
+
+
 class Dense(HybridBlock):
     """`activation(x @ weight.T + bias)`, over all axes but the first, or without `flatten` over the last."""
 
@@ -107,53 +156,6 @@ class Dense(HybridBlock):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({_size(self.weight, 1)} -> {_size(self.weight, 0)}, {self.act or 'linear'})"
-
-
-class BatchNorm(HybridBlock):
-    """Normalizes each channel along `axis`: by the batch's statistics in training, else by their running averages."""
-
-    def __init__(
-        self,
-        axis: int = 1,
-        momentum: float = 0.9,
-        epsilon: float = 1e-5,
-        center: bool = True,
-        scale: bool = True,
-        use_global_stats: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        running_mean_initializer: Any = "zeros",
-        running_variance_initializer: Any = "ones",
-        in_channels: int = 0,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self._axis = axis
-        self._kwargs = {
-            "axis": axis,
-            "eps": epsilon,
-            "momentum": momentum,
-            "fix_gamma": not scale,
-            "use_global_stats": use_global_stats,
-        }
-        if in_channels:
-            self.in_channels = in_channels
-        shape = (in_channels,)
-        self.gamma = _declare(self, "gamma", shape, gamma_initializer, differentiable=scale)
-        self.beta = _declare(self, "beta", shape, beta_initializer, differentiable=center)
-        self.running_mean = _declare(self, "running_mean", shape, running_mean_initializer, differentiable=False)
-        self.running_var = _declare(self, "running_var", shape, running_variance_initializer, differentiable=False)
-
-    def cast(self, dtype: Any) -> None:
-        """Convert the parameters, but to no less than float32: a running average moves by too little for a half."""
-        super().cast("float32" if is_half(as_dtype(dtype)) else dtype)
-
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
-        return F.BatchNorm(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
-
-    def __repr__(self) -> str:
-        options = ", ".join(f"{name}={value!r}" for name, value in self._kwargs.items())
-        return f"{type(self).__name__}({options}, in_channels={_size(self.gamma, 0)})"
 
 
 class Dropout(HybridBlock):
@@ -276,13 +278,3 @@ def _operator(F: Any, name: str) -> Any:
         if callable(function := getattr(namespace, name, None)):
             return function
     raise ValueError(f"There is no operator named {name!r}: check the spelling, or pass a function.")
-
-
-def _declare(layer: Block, name: str, shape: tuple[int, ...], init: Any, **kwargs: Any) -> Parameter:
-    """Make a layer's parameter, or find the shared one. Its sizes of 0 come from the first input."""
-    return layer.params.get(name, shape=shape, init=init, allow_deferred_init=True, **kwargs)
-
-
-def _size(parameter: Parameter, axis: int) -> int | None:
-    """One size of a parameter, as a layer's repr shows it."""
-    return (parameter.shape[axis] or None) if parameter.shape else None

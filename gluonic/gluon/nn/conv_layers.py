@@ -1,22 +1,27 @@
 """Layers that slide a window over one, two or three spatial axes."""
 
-import operator
-from collections.abc import Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gluonic.gluon.hybrid_block import HybridBlock
+from gluonic.gluon.nn._common import _convolution_repr, _declare, _size, _Sizes, _Windowed
 from gluonic.gluon.nn.activations import _optional_activation
-from gluonic.gluon.nn.basic_layers import _declare, _size
+from gluonic.gluon.nn.deformable import DeformableConvolution, ModulatedDeformableConvolution
+from gluonic.gluon.nn.pixel_shuffle import PixelShuffle1D, PixelShuffle2D, PixelShuffle3D
+from gluonic.util import api_level
 
 __all__ = [
     "AvgPool1D",
     "AvgPool2D",
     "AvgPool3D",
     "Conv1D",
+    "Conv1DTranspose",
     "Conv2D",
+    "Conv2DTranspose",
     "Conv3D",
+    "Conv3DTranspose",
+    "DeformableConvolution",
     "GlobalAvgPool1D",
     "GlobalAvgPool2D",
     "GlobalAvgPool3D",
@@ -26,28 +31,12 @@ __all__ = [
     "MaxPool1D",
     "MaxPool2D",
     "MaxPool3D",
+    "ModulatedDeformableConvolution",
+    "PixelShuffle1D",
+    "PixelShuffle2D",
+    "PixelShuffle3D",
+    "ReflectionPad2D",
 ]
-
-_Sizes: TypeAlias = int | Sequence[int]  # one number for all spatial axes, or one for each
-
-
-class _Windowed(HybridBlock):
-    """A layer whose subclasses differ only in `_spatial_axes`. Its `layout` has the channels first by default."""
-
-    _spatial_axes: ClassVar[str]
-
-    def _per_axis(self, argument: str, sizes: Any) -> tuple[int, ...]:
-        rank = len(self._spatial_axes)
-        each = tuple(map(operator.index, sizes if np.iterable(sizes) else [sizes] * rank))
-        if len(each) != rank:
-            raise ValueError(f"{type(self).__name__}: {argument} is {sizes}: give one number, or {rank} in a tuple.")
-        return each
-
-    def _checked_layout(self, layout: str | None) -> str:
-        first, last = f"NC{self._spatial_axes}", f"N{self._spatial_axes}C"
-        if layout not in (None, first, last):
-            raise ValueError(f"{type(self).__name__}: layout is {layout!r}: use {first!r} or {last!r}.")
-        return layout or first
 
 
 class _Conv(_Windowed):
@@ -68,25 +57,16 @@ class _Conv(_Windowed):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if groups < 1 or channels % groups or max(in_channels, 0) % groups:
-            raise ValueError(
-                f"{type(self).__name__}: groups is {groups}: it must divide channels ({channels}) and in_channels."
-            )
-        kernel, layout = self._per_axis("kernel_size", kernel_size), self._checked_layout(layout)
+        self._check_groups(groups, channels, in_channels)
         self._channels, self._in_channels = channels, in_channels
         self._kwargs: dict[str, Any] = {
-            "kernel": kernel,
-            "stride": self._per_axis("strides", strides),
-            "dilate": self._per_axis("dilation", dilation),
-            "pad": self._per_axis("padding", padding),
+            **self._window(kernel_size, strides, dilation, padding),
             "num_filter": channels,
             "num_group": groups,
             "no_bias": not use_bias,
-            "layout": layout,
+            "layout": self._checked_layout(layout),
         }
-        shape = [channels, *kernel]
-        shape.insert(layout.index("C"), in_channels // groups)
-        self.weight = _declare(self, "weight", tuple(shape), weight_initializer)
+        self.weight = _declare(self, "weight", self.pre_infer(), weight_initializer)
         self.bias = _declare(self, "bias", (channels,), bias_initializer) if use_bias else None
         with self.name_scope():
             self.act = _optional_activation(activation)
@@ -95,21 +75,59 @@ class _Conv(_Windowed):
         out = F.Convolution(x, weight, bias, name="fwd", **self._kwargs)
         return out if self.act is None else self.act(out)
 
+    def pre_infer(self) -> tuple[int, ...]:
+        """Return the weight's shape as far as the constructor's arguments tell it."""
+        return self._weight_shape(self._channels, self._in_channels)
+
     def __repr__(self) -> str:
-        options = self._kwargs
-        parts = [
-            f"{_size(self.weight, options['layout'].index('C'))} -> {_size(self.weight, 0)}",
-            f"kernel_size={options['kernel']}, stride={options['stride']}",
-            any(options["pad"]) and f"padding={options['pad']}",
-            set(options["dilate"]) != {1} and f"dilation={options['dilate']}",
-            options["num_group"] != 1 and f"groups={options['num_group']}",
-            self.bias is None and "bias=False",
-            self.act,
-        ]
-        return f"{type(self).__name__}({', '.join(str(part) for part in parts if part)})"
+        return _convolution_repr(self, self._mapping(), self._kwargs)
 
     def _alias(self) -> str:
         return "conv"
+
+    def _weight_shape(self, whole: int, grouped: int) -> tuple[int, ...]:
+        shape = [whole, *self._kwargs["kernel"]]
+        shape.insert(self._kwargs["layout"].index("C"), grouped // self._kwargs["num_group"])
+        return tuple(shape)
+
+    def _mapping(self) -> str:
+        return f"{_size(self.weight, self._kwargs['layout'].index('C'))} -> {_size(self.weight, 0) or 0}"
+
+
+class _ConvTranspose(_Conv):
+    """`output_padding` lengthens the output at its far end, to reach sizes that a stride skips."""
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: _Sizes,
+        strides: _Sizes = 1,
+        padding: _Sizes = 0,
+        output_padding: _Sizes = 0,
+        dilation: _Sizes = 1,
+        groups: int = 1,
+        layout: str | None = None,
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        window, parameters = (kernel_size, strides, padding, dilation), (use_bias, weight_initializer, bias_initializer)
+        super().__init__(channels, *window, groups, layout, activation, *parameters, in_channels, **kwargs)
+        self.outpad = self._kwargs["adj"] = self._per_axis("output_padding", output_padding)
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        out = F.Deconvolution(x, weight, bias, name="fwd", **self._kwargs)
+        return out if self.act is None else self.act(out)
+
+    def pre_infer(self) -> tuple[int, ...]:
+        return self._weight_shape(self._in_channels, self._channels)
+
+    def _mapping(self) -> str:
+        forwards = super()._mapping()
+        return forwards if api_level() == 1 else " -> ".join(reversed(forwards.split(" -> ")))  # 1.9.1 has it backwards
 
 
 class _Pooling(_Windowed):
@@ -196,6 +214,24 @@ class Conv2D(_Conv):
 
 class Conv3D(_Conv):
     """Convolves volumes with `channels` learned filters."""
+
+    _spatial_axes = "DHW"
+
+
+class Conv1DTranspose(_ConvTranspose):
+    """Enlarges sequences by the transpose of a `Conv1D`."""
+
+    _spatial_axes = "W"
+
+
+class Conv2DTranspose(_ConvTranspose):
+    """Enlarges images by the transpose of a `Conv2D`."""
+
+    _spatial_axes = "HW"
+
+
+class Conv3DTranspose(_ConvTranspose):
+    """Enlarges volumes by the transpose of a `Conv3D`."""
 
     _spatial_axes = "DHW"
 
@@ -293,3 +329,17 @@ class GlobalAvgPool3D(_GlobalPooling):
     """Takes the mean of each channel of volumes."""
 
     _spatial_axes, _pool_type = "DHW", "avg"
+
+
+class ReflectionPad2D(HybridBlock):
+    """Surrounds images with their mirror image. `padding` is one width, or eight: before and after each axis."""
+
+    def __init__(self, padding: _Sizes = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        widths: Any = padding if np.iterable(padding) else (0, 0, 0, 0, *[padding] * 4)
+        if len(widths) != 8:
+            raise ValueError(f"ReflectionPad2D: padding is {padding}: give one number, or two for each of 4 axes.")
+        self._padding = tuple(widths)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.pad(x, mode="reflect", pad_width=self._padding)

@@ -1,0 +1,11 @@
+"""What 1.9.1 kept apart as experimental. 2.0 moved most of it to `gluon.nn` and `gluon.rnn`: both paths work."""
+
+from gluonic._base.lazy import lazy_attributes as _lazy_attributes
+
+__all__ = ["cnn", "data", "estimator", "nn", "rnn"]  # noqa: F822 (imported when first named)
+
+__getattr__ = _lazy_attributes(__name__, {name: f"gluon.contrib.{name}" for name in __all__})
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
