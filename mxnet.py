@@ -34,6 +34,8 @@ _MOVED = {
     "ndarray.numpy_extension": "numpy_extension",
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",
+    "gluon.contrib.cnn.conv_layers": "gluon.contrib.cnn",
+    "gluon.contrib.nn.basic_layers": "gluon.contrib.nn",
     "io.io": "io",
     "optimizer.optimizer": "optimizer",
 }

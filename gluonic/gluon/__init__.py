@@ -1,5 +1,6 @@
 """Gluon: networks as Python classes, which `hybridize()` compiles."""
 
+from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic.gluon import block, data, loss, metric, nn, parameter, trainer, utils
 from gluonic.gluon.block import Block, HybridBlock, SymbolBlock
 from gluonic.gluon.parameter import Constant, DeferredInitializationError, Parameter, tensor_types
@@ -16,6 +17,7 @@ __all__ = [
     "SymbolBlock",
     "Trainer",
     "block",
+    "contrib",
     "data",
     "loss",
     "metric",
@@ -25,3 +27,5 @@ __all__ = [
     "trainer",
     "utils",
 ]
+
+__getattr__ = _lazy_attributes(__name__, {name: f"gluon.{name}" for name in __all__ if name not in globals()})
