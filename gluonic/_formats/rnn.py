@@ -35,11 +35,15 @@ class Packing(NamedTuple):
     def size(self, input_size: int) -> int:
         return sum(map(math.prod, self.shapes(input_size).values()))
 
+    def input_size(self, size: int) -> int:
+        """Undo `size`. A length that no input size gives returns 0."""
+        input_size, spare = divmod(size - self.size(0), self.size(1) - self.size(0))
+        return 0 if spare else max(input_size, 0)
+
     def split(self, vector: Any, input_size: int | None = None) -> dict[str, Any]:
         """Cut a vector into its parts, which are views of an `nd` one. By default its length tells the input's size."""
         if input_size is None:
-            input_size, spare = divmod(vector.size - self.size(0), self.size(1) - self.size(0))
-            input_size = 0 if spare else input_size
+            input_size = self.input_size(vector.size)
         if input_size < 1 or vector.size < self.size(input_size):
             raise MXNetValueError(f"A vector of shape {vector.shape} cannot hold the parameters of {self}.")
         parts, start = {}, 0

@@ -124,7 +124,7 @@ class Operator:
 
     def parse(self, given: Attributes, label: str) -> dict[str, Any]:
         """Return every attribute, converted and checked."""
-        if unknown := given.keys() - self.attributes.keys():
+        if unknown := given.keys() - self.attributes.keys() - {"__layout__"}:  # a note, from a cell's `state_info`
             raise MXNetError(
                 f"{label} has no attribute {', '.join(sorted(unknown))}. It takes {', '.join(self.parameters)}."
             )

@@ -23,6 +23,7 @@ __all__ = [
     "metric",
     "nn",
     "parameter",
+    "rnn",
     "tensor_types",
     "trainer",
     "utils",

@@ -246,7 +246,7 @@ class Block:
         by_path = self._collect_params_with_prefix()
         by_name = self._parameters_by_name(by_path)
         _storage.load_arrays(
-            param_dict["params"] if is_wrapped else param_dict,
+            self._adapt_saved(dict(param_dict["params"] if is_wrapped else param_dict), "", self._params.prefix),
             lambda key: by_path.get(key) or by_name.get(self._params.prefix + key) or by_name.get(key),
             by_path,
             filename=param_dict.get("filename") if is_wrapped else None,
@@ -331,6 +331,12 @@ class Block:
         for key, child in self._children.items():
             found |= child._collect_params_with_prefix(start + key)
         return found
+
+    def _adapt_saved(self, saved: dict[str, Any], path: str, root_prefix: str) -> dict[str, Any]:
+        """Let each block in the tree convert its entries of a file, if the two generations lay them out differently."""
+        for key, child in self._children.items():
+            saved = child._adapt_saved(saved, f"{path}{key}.", root_prefix)
+        return saved
 
     def _parameters_by_name(self, by_path: Mapping[str, Parameter]) -> dict[str, Parameter]:
         """A parameter whose name is taken, as in a deep copy of its sibling, goes by its attribute path."""

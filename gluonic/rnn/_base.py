@@ -8,6 +8,7 @@ from typing import Any
 
 from gluonic import ndarray as nd
 from gluonic import symbol as sym
+from gluonic._graph.cells import activated, time_axis
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.symbol.symbol import Symbol
 
@@ -25,12 +26,6 @@ class RNNParams:
         if name not in self._params:
             self._params[name] = sym.var(name, **kwargs)
         return self._params[name]
-
-
-def time_axis(layout: str) -> int:
-    if "T" not in layout:
-        raise ValueError(f"layout is {layout!r}: it needs a T for the axis of time, as in 'NTC' or 'TNC'.")
-    return layout.index("T")
 
 
 def in_form(sequence: Any, length: int, layout: str, merged: bool | None) -> Any:
@@ -128,7 +123,5 @@ class BaseRNNCell:
             f"{prefix}{way}_{kind}": [f"{prefix}{way}{gate}_{kind}" for gate in self._gate_names] for way, kind in kinds
         }
 
-    def _get_activation(self, inputs: Symbol, activation: Any, **kwargs: Any) -> Symbol:
-        if isinstance(activation, str):
-            return sym.Activation(inputs, act_type=activation, **kwargs)
-        return activation(inputs, **kwargs)
+    def _get_activation(self, inputs: Symbol, activation: Any, name: str | None = None) -> Symbol:
+        return activated(sym, inputs, activation, name)

@@ -1,4 +1,4 @@
-"""Plain, LSTM and GRU cells. Each recurrence is written once, over dense or convolutional products."""
+"""Plain, LSTM and GRU cells, over dense or convolutional products."""
 
 import functools
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 from gluonic import symbol as sym
 from gluonic._formats.rnn import GATES
+from gluonic._graph.cells import Step
 from gluonic.initializer import LSTMBias
 from gluonic.rnn._base import BaseRNNCell, RNNParams
 from gluonic.symbol.symbol import Symbol
@@ -41,40 +42,28 @@ class _Gated(BaseRNNCell):
         i2h = sym.FullyConnected(inputs, self._iW, self._iB, num_hidden=units, name=f"{name}i2h")
         return i2h, sym.FullyConnected(state, self._hW, self._hB, num_hidden=units, name=f"{name}h2h")
 
-    def _gates(self, product: Symbol, name: str) -> list[Symbol]:
-        return list(sym.SliceChannel(product, num_outputs=len(self._gate_names), axis=self._channel_axis, name=name))
-
     def __call__(self, inputs: Any, states: Any) -> tuple[Any, Any]:
         self._counter += 1
-        name = f"{self._prefix}t{self._counter}_"
-        new_states = self._advance(*self._products(inputs, states[0], name), states, name)
+        step = Step(sym, f"{self._prefix}t{self._counter}_", self._activation, channel_axis=self._channel_axis)
+        new_states = self._advance(step, *self._products(inputs, states[0], step.name), states)
         return new_states[0], new_states
 
-    def _advance(self, i2h: Symbol, h2h: Symbol, states: Sequence[Symbol], name: str) -> list[Symbol]:
-        return [self._get_activation(i2h + h2h, self._activation, name=f"{name}out")]
+    def _advance(self, step: Step, i2h: Symbol, h2h: Symbol, states: Sequence[Symbol]) -> list[Symbol]:
+        return step.plain(i2h, h2h)
 
 
 class _LSTM(_Gated):
     _MODE = "lstm"
 
-    def _advance(self, i2h: Symbol, h2h: Symbol, states: Sequence[Symbol], name: str) -> list[Symbol]:
-        entering, forgetting, candidate, leaving = (
-            self._get_activation(gate, self._activation if letter == "c" else "sigmoid", name=name + letter)
-            for letter, gate in zip("ifco", self._gates(i2h + h2h, f"{name}slice"), strict=True)
-        )
-        memory = sym.elemwise_add(forgetting * states[1], entering * candidate, name=f"{name}state")
-        return [sym.elemwise_mul(leaving, self._get_activation(memory, self._activation), name=f"{name}out"), memory]
+    def _advance(self, step: Step, i2h: Symbol, h2h: Symbol, states: Sequence[Symbol]) -> list[Symbol]:
+        return step.lstm(i2h, h2h, states[1])
 
 
 class _GRU(_Gated):
     _MODE = "gru"
 
-    def _advance(self, i2h: Symbol, h2h: Symbol, states: Sequence[Symbol], name: str) -> list[Symbol]:
-        driven, carried = self._gates(i2h, f"{name}_i2h_slice"), self._gates(h2h, f"{name}_h2h_slice")
-        reset = self._get_activation(driven[0] + carried[0], "sigmoid", name=f"{name}_r_act")
-        kept = self._get_activation(driven[1] + carried[1], "sigmoid", name=f"{name}_z_act")
-        candidate = self._get_activation(driven[2] + reset * carried[2], self._activation, name=f"{name}_h_act")
-        return [sym.elemwise_add((1.0 - kept) * candidate, kept * states[0], name=f"{name}out")]
+    def _advance(self, step: Step, i2h: Symbol, h2h: Symbol, states: Sequence[Symbol]) -> list[Symbol]:
+        return step.gru(i2h, h2h, states[0], infix="_")
 
 
 class RNNCell(_Gated):

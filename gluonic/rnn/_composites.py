@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from gluonic import symbol as sym
+from gluonic._graph.cells import time_axis, zoned_out
 from gluonic.ndarray.ndarray import NDArray
-from gluonic.rnn._base import BaseRNNCell, RNNParams, in_form, time_axis
+from gluonic.rnn._base import BaseRNNCell, RNNParams, in_form
 from gluonic.symbol.symbol import Symbol
 
 
@@ -182,14 +183,10 @@ class ZoneoutCell(ModifierCell):
     def __call__(self, inputs: Any, states: Any) -> tuple[Any, Any]:
         output, new_states = self.base_cell(inputs, states)
         previous = sym.zeros_like(output) if self.prev_output is None else self.prev_output
-        self.prev_output = _zoned(output, previous, self.zoneout_outputs)
+        self.prev_output = zoned_out(sym, output, previous, self.zoneout_outputs)
         return self.prev_output, [
-            _zoned(new, old, self.zoneout_states) for new, old in zip(new_states, states, strict=True)
+            zoned_out(sym, new, old, self.zoneout_states) for new, old in zip(new_states, states, strict=True)
         ]
-
-
-def _zoned(new: Symbol, old: Symbol, chance: float) -> Symbol:
-    return sym.where(sym.Dropout(sym.ones_like(new), p=chance), new, old) if chance else new
 
 
 class ResidualCell(ModifierCell):

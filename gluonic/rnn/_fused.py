@@ -6,9 +6,10 @@ from typing import Any
 from gluonic import ndarray as nd
 from gluonic import symbol as sym
 from gluonic._formats.rnn import GATES, Packing
+from gluonic._graph.cells import time_axis
 from gluonic.initializer import FusedRNN
 from gluonic.ndarray.ndarray import NDArray
-from gluonic.rnn._base import BaseRNNCell, RNNParams, in_form, time_axis
+from gluonic.rnn._base import BaseRNNCell, RNNParams, in_form
 from gluonic.rnn._cells import GRUCell, LSTMCell, RNNCell
 from gluonic.rnn._composites import BidirectionalCell, DropoutCell, SequentialRNNCell
 
