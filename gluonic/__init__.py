@@ -1,18 +1,22 @@
 """gluonic runs programs and model files written for Apache MXNet: `import gluonic as mx`."""
 
+from gluonic._base import settings as _settings
 from gluonic._base.errors import MXNetError
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic.attribute import AttrScope
 from gluonic.context import Context, Device, cpu, cpu_pinned, current_context, current_device, gpu, num_gpus
 from gluonic.util import (
     is_np_array,
+    is_np_default_dtype,
     is_np_shape,
     np_array,
+    np_default_dtype,
     np_shape,
     set_api,
     set_np_shape,
     use_np,
     use_np_array,
+    use_np_default_dtype,
     use_np_shape,
 )
 
@@ -21,7 +25,7 @@ __version__ = "0.1.0"
 _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
-    "attribute contrib engine error executor log misc operator test_utils visualization "
+    "attribute contrib debug engine error executor log misc operator test_utils visualization "
     "callback executor_manager io kvstore model module monitor notebook rnn"
 )
 _SHORT_NAMES = {
@@ -41,6 +45,9 @@ _LAZY = {**{module: module for module in _MODULES.split()}, **_SHORT_NAMES, "wai
 
 __getattr__ = _lazy_attributes(__name__, _LAZY)
 __all__ = [*(name for name in globals() if not name.startswith("_")), *_LAZY]
+
+if _settings.checks_finite():
+    __getattr__("debug")  # which starts the check
 
 
 def __dir__() -> list[str]:

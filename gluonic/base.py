@@ -67,9 +67,9 @@ def data_dir() -> str:
     return os.environ.get("MXNET_HOME", data_dir_default())
 
 
-def py_str(x: bytes) -> str:
+def py_str(x: bytes | str) -> str:
     """Decode UTF-8."""
-    return x.decode()
+    return x if isinstance(x, str) else x.decode()
 
 
 def _as_list(obj: Any) -> Any:

@@ -24,7 +24,7 @@ LAYERS = [
     "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
     "numpy_op_signature numpy_dispatch_protocol",
     "gluon module model callback executor_manager rnn notebook contrib",
-    "demo test_utils __main__ __init__",
+    "debug demo test_utils __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 IMPORT = re.compile(r"^\s*(?:from gluonic(?:\.(\w+)\S*)? c?import (.*)|c?import gluonic\.(\w+))", re.MULTILINE)
@@ -47,7 +47,7 @@ def test_the_stubs_are_current():
 
 def test_operators_look_like_functions():
     assert "FullyConnected" in vars(mx.nd)
-    assert list(inspect.signature(mx.nd.clip).parameters) == ["data", "a_min", "a_max", "out", "name"]
+    assert list(inspect.signature(mx.nd.clip).parameters) == ["data", "a_min", "a_max", "out", "name", "ctx"]
     text = pydoc.render_doc(mx.sym.FullyConnected, renderer=pydoc.plaintext)
     assert "FullyConnected(data=None,weight=None,bias=None,num_hidden=None" in "".join(text.split())
     assert "affine map" in text

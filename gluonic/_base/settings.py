@@ -29,6 +29,11 @@ def poisons_memory() -> bool:
     return choice("GLUONIC_POISON_MEMORY", ("0", "1"), "0") == "1"
 
 
+def checks_finite() -> bool:
+    """Whether the whole program runs under `debug.check_finite`."""
+    return choice("GLUONIC_CHECK_FINITE", ("0", "1"), "0") == "1"
+
+
 def initial_api() -> int:
     return int(choice("GLUONIC_API", ("1", "2"), "1"))
 

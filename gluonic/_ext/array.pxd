@@ -34,6 +34,7 @@ cdef class Node:
     cdef bytes words
     cdef bint freed
     cdef dict taps  # output -> the Variable that gets its gradient on the way past
+    cdef object origin  # a watcher's note of where the call was made
 
 
 cdef class Array:

@@ -12,6 +12,7 @@ cdef class Dispatcher:
     cdef readonly bint gives_np
 
     cdef object call(self, tuple args, dict kwargs, object out)
+    cdef object run(self, tuple args, dict kwargs, object out, Modes* modes)
     cdef tuple signature_of(self, tuple args, dict kwargs, Modes* modes, list inputs, list scalars)
     cdef Executable executable_for(self, tuple signature)
 

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t, uint64_t
 from gluonic._ext.array cimport Array, Spec, is_tracked, storage, tracked_key
 from gluonic._ext.executable cimport invoke
 from gluonic._ext.generator cimport draw
-from gluonic._ext.modes cimport current_trace, plan_flags, thread_modes
+from gluonic._ext.modes cimport current_trace, current_watcher, plan_flags, thread_modes
 
 import numbers
 
@@ -178,6 +178,15 @@ cdef class Dispatcher:
         cdef Modes* modes = thread_modes()
         if modes.tracing:
             return current_trace().write(out, self._trace(current_trace(), args, kwargs or {}))
+        watcher = current_watcher()
+        if watcher is not None:
+            return watcher.call(self, args, kwargs or {}, out)
+        return self.run(args, kwargs, out, modes)
+
+    def _call_unwatched(self, tuple args, dict kwargs, out):
+        return self.run(args, kwargs, out, thread_modes())
+
+    cdef object run(self, tuple args, dict kwargs, object out, Modes* modes):
         if self.keyword_scalars is None:
             self.positional_scalars, self.keyword_scalars = self._scalar_arguments()
 

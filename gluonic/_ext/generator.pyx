@@ -31,6 +31,16 @@ def next_state():
     return draw(1)
 
 
+def position():
+    """Return what `rewind` takes to make the next draws repeat."""
+    return key, count, forks
+
+
+def rewind(tuple position):
+    global key, count, forks
+    key, count, forks = position
+
+
 def _count_fork():
     global forks
     forks += 1

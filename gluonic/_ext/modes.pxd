@@ -10,3 +10,4 @@ cdef struct Modes:
 cdef Modes* thread_modes() noexcept
 cdef int plan_flags(Modes* modes) noexcept
 cpdef object current_trace()
+cpdef object current_watcher()

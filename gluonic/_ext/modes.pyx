@@ -13,7 +13,9 @@ cdef extern from *:
 
 
 cdef int api = settings.initial_api()
-cdef object traces = threading.local()
+cdef object traces = threading.local(), watchers = threading.local()
+cdef object default_watcher = None
+cdef bint has_had_watcher = False  # spares most programs the look-up
 
 
 cdef Modes* thread_modes() noexcept:
@@ -101,6 +103,35 @@ def set_trace(trace):
     traces.current = trace
     thread_modes().tracing = trace is not None
     return previous
+
+
+cpdef object current_watcher():
+    """Return the object that this thread's operator calls and backward steps pass through, if any.
+
+    `watcher.call(dispatcher, args, kwargs, out)` takes each call, and makes it by `dispatcher._call_unwatched`.
+    `watcher.check_gradients(origin, incoming, outgoing)` follows each step of `backward`.
+    """
+    return getattr(watchers, "current", default_watcher) if has_had_watcher else None
+
+
+def trace_flags():
+    """Return, as one number, the switches that a traced graph may depend on."""
+    cdef Modes* modes = thread_modes()
+    return plan_flags(modes) << 3 | modes.recording | modes.np_array << 1 | (current_watcher() is not None) << 2
+
+
+def set_watcher(watcher):
+    """Set this thread's watcher, and return the previous one."""
+    global has_had_watcher
+    previous = current_watcher()
+    watchers.current, has_had_watcher = watcher, True
+    return previous
+
+
+def set_default_watcher(watcher):
+    """Set the watcher of the threads that have set none."""
+    global default_watcher, has_had_watcher
+    default_watcher, has_had_watcher = watcher, True
 
 
 set_api_level(api)

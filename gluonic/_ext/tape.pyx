@@ -3,6 +3,7 @@
 from gluonic._ext.array cimport Array, Node, alias, is_tracked, new_node, storage
 from gluonic._ext.dispatch cimport is_sparse
 from gluonic._ext.executable cimport Executable, assign, execute, invoke
+from gluonic._ext.modes cimport current_watcher
 
 from gluonic._base.errors import MXNetError
 
@@ -177,6 +178,7 @@ def sweep(list heads, list seeds, list wanted, bint retain_graph, bint create_gr
     cdef Array array
     cdef int index
     cdef bint delivers = wanted is None
+    watcher = current_watcher()
     for array, seed in zip(heads, seeds):
         receive(received, array.node, array.output_index, seed)
     if not delivers:
@@ -202,6 +204,8 @@ def sweep(list heads, list seeds, list wanted, bint retain_graph, bint create_gr
         else:
             outgoing = node.gradient(incoming)
         if outgoing is not None:
+            if watcher is not None and type(node.gradient) is not Variable:
+                watcher.check_gradients(node.origin, incoming, outgoing)
             for index in reversed(range(len(node.parents))):  # the order in which a compiled graph adds them up
                 if node.parents[index] is not None and outgoing[index] is not None:
                     receive(received, node.parents[index], node.parent_outputs[index], outgoing[index])
@@ -241,6 +245,12 @@ def place_of(Array array not None):
     if not is_tracked(array):
         raise MXNetError("This array is not on the tape: compute it inside `with autograd.record():`.")
     return array.node, array.output_index
+
+
+def note_origin(Array array not None, origin):
+    """Tell the call that made a recorded array where it was made, unless it knows."""
+    if array.node is not None and array.node.origin is None:
+        array.node.origin = origin
 
 
 def contents(Node node not None):

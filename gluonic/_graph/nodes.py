@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from gluonic import name as naming
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
+from gluonic._ext.modes import current_watcher
 from gluonic._operators.registry import Attributes, Operator
 from gluonic._primitives import Value
 
@@ -19,6 +20,8 @@ _serials = itertools.count()
 
 class Node:
     """An operator applied to entries, or without an operator, a variable. `notes` are the user's attributes."""
+
+    origin: Any = None  # a watcher's note of where the node was made
 
     def __init__(
         self,
@@ -112,7 +115,10 @@ def compose(
         elif entry and input_name != "bias":
             raise MXNetError(f"{operator.name} {name!r}: {input_name} is given, but these attributes do not use it.")
     present += filter(None, inputs[len(operator.input_names) :])
-    return Node(name, operator, attrs, present, notes)
+    node = Node(name, operator, attrs, present, notes)
+    if watcher := current_watcher():
+        node.origin = watcher.origin(operator.name)
+    return node
 
 
 def node_name(given: str | None, hint: str) -> str:
@@ -153,6 +159,7 @@ def copied(originals: Iterable[Node], outputs: Sequence[Entry], replacements: Ma
     new = dict(replacements)
     for node in originals:
         twin = Node(node.name, node.operator, node.attrs, [new.get(entry, entry) for entry in node.inputs], node.notes)
+        twin.origin = node.origin
         new.update(zip(node.entries, twin.entries, strict=True))
     return [new.get(entry, entry) for entry in outputs]
 

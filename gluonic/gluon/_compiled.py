@@ -13,7 +13,7 @@ from gluonic._ext import modes
 from gluonic._ext.array import placeholder
 from gluonic._ext.dispatch import array_class
 from gluonic._graph import nodes, tracing
-from gluonic._graph.cached import graph_function
+from gluonic._graph.cached import Monitor, graph_function
 from gluonic._graph.deduction import deduce
 from gluonic._graph.nodes import Entry
 from gluonic._graph.open_sources import closed
@@ -91,7 +91,7 @@ def trace_call(body: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Trace,
 class TracedGraph:
     """A block's graph, and where each of its variables comes from."""
 
-    def __init__(self, trace: Trace, inputs: list[Entry], outputs: Any, name: str) -> None:
+    def __init__(self, trace: Trace, inputs: list[Entry], outputs: Any, name: str, monitor: Monitor | None) -> None:
         self.inputs = [entry.node for entry in inputs]
         traced = [array._entry for array in arrays_in(outputs)]
         self.outputs = closed(traced, trace.inference)
@@ -104,7 +104,7 @@ class TracedGraph:
             raise MXNetError(f"{name} uses {free.pop().label}, which is neither an input nor a parameter.")
         for parameter in self.parameters.values():
             parameter._finish_deferred_init()
-        self._function = graph_function(variables, self.outputs, name)
+        self._function = graph_function(variables, self.outputs, name, monitor)
         self._template = outputs
         self._only_output = type(outputs) if isinstance(outputs, NDArray) else None
 
@@ -125,6 +125,7 @@ class GraphCache:
         self._graphs: dict[Any, TracedGraph] = {}
         self._dependents: weakref.WeakSet[GraphCache] = weakref.WeakSet()
         self.latest: TracedGraph | None = None
+        self.monitor: Monitor | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphCache, ()  # a copy of the block traces itself anew
@@ -141,7 +142,7 @@ class GraphCache:
         form = tuple(map(type, args))
         if kwargs or not _ARRAY_CLASSES.issuperset(form):
             arrays, form = arrays_in((args, kwargs)), _form((args, kwargs))
-        key = body.__name__, form, modes.is_training(), modes.is_recording(), modes.is_np_array(), modes.is_np_shape()
+        key = body.__name__, form, modes.trace_flags()
         try:
             graph = self._graphs.get(key)
         except TypeError as error:
@@ -152,7 +153,7 @@ class GraphCache:
                 graph = self._graphs.get(key) or self._graphs.get(exact_key)
                 if graph is None:
                     trace, inputs, outputs = trace_call(body, args, kwargs)
-                    graph = TracedGraph(trace, inputs, outputs, name)
+                    graph = TracedGraph(trace, inputs, outputs, name, self.monitor)
                     self._remember(exact_key if trace.depends_on_shapes else key, graph, trace)
         self.latest = graph
         return graph(arrays, arrays[0].context if arrays else None)

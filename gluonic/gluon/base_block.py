@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 
 from gluonic._base.context import one_device
 from gluonic._base.files import FilePath
-from gluonic.gluon import _naming, _storage
+from gluonic.gluon import _naming, _storage, _structure
 from gluonic.gluon._nesting import flatten as _flatten
 from gluonic.gluon._nesting import regroup as _regroup
 from gluonic.gluon.parameter import _DEFAULT_INIT, Parameter, _Contexts
@@ -54,6 +55,8 @@ class Block:
         else:
             if self._keeps_np and args and isinstance(args[0], NDArray):
                 self._keep_np(False)
+            elif not args and not kwargs and api_level() == 2 and self._needs_input():
+                return self  # 2.0 keeps weak references in `_children`, and its programs call each to get the block
         if self._forward_pre_hooks:
             for hook in list(self._forward_pre_hooks.values()):
                 hook(self, args)
@@ -128,6 +131,20 @@ class Block:
     def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
         """Have `hook(block, inputs, outputs)` called after each forward pass."""
         return HookHandle().attach(self._forward_hooks, hook)
+
+    def register_op_hook(self, callback: Callable[[Any, Any, NDArray], Any], monitor_all: bool = False) -> None:
+        """Have `callback(name, operator, array)` called on each operator's outputs inside the hybridized blocks.
+
+        `monitor_all` adds the inputs. The two names are bytes under API 1. Such a graph runs node by node.
+        """
+        for child in self._children.values():
+            child.register_op_hook(callback, monitor_all)
+
+    def summary(self, *inputs: Any) -> None:
+        """Run the network on the inputs, and print each layer's output shapes and number of parameters."""
+        from gluonic.gluon._summary import summary  # it needs the layers, which need this class
+
+        print(summary(self, inputs))
 
     def apply(self: _Self, fn: Callable[[Block], Any]) -> _Self:
         """Call `fn` on every block in the tree, children first."""
@@ -265,6 +282,14 @@ class Block:
 
     load_params = load_parameters
 
+    def save(self, prefix: FilePath) -> None:
+        """Write the parameters to `prefix-model.params`, and the tree of blocks to `prefix-model.json`."""
+        _structure.save(self, prefix)
+
+    def load(self, prefix: FilePath) -> None:
+        """Load what `save` wrote into a network that was built the same way, and hybridize what was hybridized."""
+        _structure.load(self, prefix)
+
     _save_arrays = staticmethod(_storage.save_arrays)
 
     def _alias(self) -> str:
@@ -273,6 +298,10 @@ class Block:
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         return self.forward(*args, **kwargs)
+
+    def _needs_input(self) -> bool:
+        parameters = list(inspect.signature(self.forward).parameters.values())
+        return any(each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD for each in parameters)
 
     def _clear_cached_op(self) -> None:
         """Drop whatever was compiled from the block's old structure. A plain block compiles nothing."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable
 from typing import Any
 
+from gluonic import autograd
 from gluonic import ndarray as nd
 from gluonic import symbol as sym
+from gluonic._base import dtypes
 from gluonic._base.context import current_context
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
@@ -22,10 +25,11 @@ from gluonic.gluon._compiled import (
     map_arrays,
     trace_call,
 )
+from gluonic.gluon._op_hooks import OpHook
 from gluonic.gluon.base_block import Block
 from gluonic.gluon.parameter import DeferredInitializationError
 from gluonic.ndarray.ndarray import NDArray
-from gluonic.symbol.symbol import Symbol
+from gluonic.symbol.symbol import Symbol, check_backend
 
 # Plans always have their memory laid out and their launches in bulk, so these have nothing left to tune.
 _HINTS = (
@@ -55,16 +59,34 @@ class HybridBlock(Block):
         self._graphs = GraphCache()
         super().__init__(prefix, params)
 
-    def hybridize(self, active: bool = True, backend: None = None, clear: bool = True, **kwargs: Any) -> None:
+    def hybridize(self, active: bool = True, backend: str | None = None, clear: bool = True, **kwargs: Any) -> None:
         """Compile the block from its next call on, or stop doing so. MXNet's tuning flags are accepted as hints."""
         if unknown := kwargs.keys() - _HINTS:
             raise MXNetError(f"hybridize has no option {', '.join(sorted(unknown))}. It takes {', '.join(_HINTS)}.")
-        if backend is not None:
-            raise MXNetError(f"hybridize: there is no backend {backend!r}. gluonic's own optimizations always apply.")
+        check_backend(backend)
         self._active = active
         if clear:
             self._clear_cached_op()
         super().hybridize(active, **kwargs)
+
+    def optimize_for(self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **kwargs: Any) -> None:
+        """Hybridize the block and trace it on these inputs, unless it has a graph, so that it can be exported.
+
+        `backend` may name MXNet's CPU library, as a hint: fusion always applies.
+        """
+        check_backend(backend)
+        if not self._active or clear or kwargs:
+            self.hybridize(True, clear=clear, **kwargs)
+        if self._graphs.latest is None:
+            with autograd.pause():
+                self(x, *args)
+
+    def register_op_hook(self, callback: Callable[[Any, Any, NDArray], Any], monitor_all: bool = False) -> None:
+        self._graphs.monitor = OpHook(callback, monitor_all)
+        self._clear_cached_op()
+        super().register_op_hook(callback, monitor_all)
+
+    register_op_hook.__doc__ = Block.register_op_hook.__doc__
 
     def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
         """Compute the outputs with `F`, which is `nd` or `sym`. The block's own parameters come as keywords."""
@@ -94,6 +116,13 @@ class HybridBlock(Block):
         args, kwargs = map_arrays(as_placeholders, (args, kwargs))
         trace_call(self._with_placeholders if self._traces_forward else self._with_symbols, args, kwargs)
 
+    def infer_type(self, *args: Any) -> None:
+        """Give the parameters that were declared with `dtype=None` the dtype of the first floating-point input."""
+        given = [array.dtype for array in arrays_in(args) if dtypes.is_float(array._dtype)]
+        for parameter in self._all_parameters():
+            if parameter.dtype is None:
+                parameter.cast(given[0] if given else "float32")
+
     def export(self, path: FilePath | None, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[Any, Any]:
         """Write `path-symbol.json` and `path-EPOCH.params`, and return their names. For None, return the contents."""
         graph = self._graphs.latest
@@ -120,6 +149,12 @@ class HybridBlock(Block):
         self._save_arrays(params_file, arrays)
         symbol.save(symbol_file, remove_amp_cast)
         return symbol_file, params_file
+
+    def _needs_input(self) -> bool:
+        if self._traces_forward:
+            return super()._needs_input()
+        _, *parameters = inspect.signature(self.hybrid_forward).parameters
+        return not set(parameters) <= self._reg_params.keys()
 
     def _clear_cached_op(self) -> None:
         self._graphs.clear()

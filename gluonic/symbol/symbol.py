@@ -253,8 +253,7 @@ class Symbol(NdMethods, Inferring):
 
     def optimize_for(self, backend: str | None, *args: Any, **kwargs: Any) -> Symbol:
         """Return the symbol, for one of MXNet's CPU back ends. Binding always fuses, so other arguments are hints."""
-        if backend not in (None, "default", "MKLDNN", "ONEDNN"):
-            raise MXNetError(f"There is no backend {backend!r}. gluonic's own optimizations always apply.")
+        check_backend(backend)
         return self
 
     def get_backend_symbol(self, backend: str) -> Symbol:
@@ -398,6 +397,12 @@ SYM.add_methods(Symbol, "nd", (name for name in ND_METHODS if name not in vars(S
 
 def _from_json(kind: type[Symbol], text: str) -> Symbol:
     return kind(json_format.loads(text, "the pickled symbol"))
+
+
+def check_backend(backend: str | None) -> None:
+    """MXNet's names for its CPU library are hints. Any other back end would have changed the graph."""
+    if backend not in (None, "default", "MKLDNN", "ONEDNN"):
+        raise MXNetError(f"There is no backend {backend!r}. gluonic's own optimizations always apply.")
 
 
 def var(

@@ -9,6 +9,8 @@ from gluonic._backends.cpu import CpuSchedule
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import ND, ArrayFunction
 from gluonic._operators.registry import Operator
+from gluonic._primitives import alignment, recurrence
+from gluonic._primitives import normalization as norms
 
 POOL = p.Geometry((5, 4), (2, 2), (2, 2), (2, 2), (0, 0), (1, 1))
 SLIDE = p.Geometry((5, 4), (3, 3), (3, 2), (1, 1), (0, 0), (1, 1))
@@ -32,6 +34,13 @@ def optimizer(settings, **variant):
     return use
 
 
+def recurrences(mode, width):
+    """Both directions of four steps, for a batch of two and three units."""
+    weight, gates, states = (width, 3), (4, 2, width), (4, 2, 3)
+    yield recurrence.recur, [weight, gates, (width,), (2, 3), (2, 3)], lambda apply, *a: apply(*a, mode=mode)
+    yield recurrence.recur_back, [weight, states, states, gates, states, states], lambda apply, *a: apply(*a)
+
+
 USES = [
     (p.softmax, [(4, 9)], lambda apply, x: [apply(x, log=False), apply(x, log=True)]),
     (p.softmax_gradient, [(4, 9)] * 2, lambda apply, g, y: [apply(g, y, log=False), apply(g, y, log=True)]),
@@ -52,6 +61,10 @@ USES = [
     (p.sgd, [(7,)] * 2 + [(2, 3)] * 2, optimizer([0.5, -1, 0], momentum=False)),
     (p.adam, [(7,)] * 4 + [(2, 3)] * 4, optimizer([0.5, 0.4, 0.9, 0.99, 0.01], clip_decay=True)),
     (p.adam, [(7,)] * 4 + [(2, 3)] * 4, optimizer([0.5, 0.4, 0.9, 0.99, 0.01], clip_decay=False)),
+    (norms.layer_norm, [(4, 6), CHANNELS, CHANNELS], lambda apply, *a: apply(*a, eps=0.1)),
+    (norms.layer_norm_gradient, [(4, 6), (4, 6), CHANNELS], lambda apply, *a: apply(*a, eps=0.1)),
+    (alignment.arrivals, [(2, 4, 5), (2, 5), (2, 5)], lambda apply, *a: apply(*(x.astype(np.dtype(float)) for x in a))),
+    *(use for mode, gates in recurrence.GATES.items() for use in recurrences(mode, 3 * gates)),
 ]
 
 

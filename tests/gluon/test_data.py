@@ -79,11 +79,11 @@ def test_changing_a_batch_spares_the_data_and_a_bad_index_is_refused(column):
         list(DataLoader(ArrayDataset(column), 1, sampler=[2]))
 
 
-@pytest.mark.parametrize("seed", [mx.random.seed, np.random.seed])
-def test_fault_32_either_seed_repeats_the_shuffle(seed):
+@pytest.mark.parametrize("reseed", [mx.random.seed, np.random.seed])
+def test_fault_32_either_seed_repeats_the_shuffle(reseed):
     loader, orders = DataLoader(range(32), 32, shuffle=True), []
     for _ in range(2):
-        seed(1)
+        reseed(1)
         orders += [as_lists(loader)[0], as_lists(loader)[0]]
     assert orders[0] == orders[2] != orders[1] == orders[3]
     assert sorted(orders[0]) == list(range(32))
