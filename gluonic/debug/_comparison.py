@@ -101,7 +101,7 @@ def _calls(net: Block, inputs: tuple[Any, ...], train_mode: bool) -> list[tuple[
     if any(parameter._deferred_init for parameter in net._all_parameters()):
         with autograd.pause():
             net(*inputs)
-    calls = []
+    calls: list[Any] = []
 
     def note_calls(block: HybridBlock) -> None:
         def run(*args: Any, **kwargs: Any) -> Any:

@@ -26,7 +26,7 @@ def check_finite(active: bool = True) -> contextlib.AbstractContextManager[None]
     """Return a scope in which this thread raises `NotFiniteError` at the first operator that gives a NaN or infinity.
 
     Gradients are checked too, if `backward` is in the scope. An infinity that an operator is given, as for a mask, may
-    pass through it. Each operator runs alone and is waited for, so the scope is slow. `check_finite(False)` suspends it.
+    pass through it. It is slow, as each operator runs alone and is waited for. `check_finite(False)` suspends it.
     """
     return _watching(_Checker() if active else None)
 
@@ -92,7 +92,7 @@ def _values(operand: Any) -> np.ndarray | None:
     if not isinstance(operand, NDArray) or not dtypes.is_float(dtypes.as_dtype(operand.dtype)):
         return None
     with _watching(None):
-        values = (operand if operand.stype == "default" else operand.data).detach().asnumpy()  # type: ignore[attr-defined]
+        values = (operand if operand.stype == "default" else operand.data).detach().asnumpy()
     return values.astype(np.float32) if values.itemsize < 4 else values
 
 

@@ -1,7 +1,8 @@
 """`register_op_hook`: showing a callback each array inside a hybridized block, under MXNet's names."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from gluonic import autograd
 from gluonic._graph.nodes import Node
@@ -12,7 +13,8 @@ from gluonic.util import api_level
 _NUMBERED_INPUTS = ("Activation", "SoftmaxActivation", "Flatten", "Reshape", "Cast", "BlockGrad")
 
 
-class OpHook(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class OpHook:
     """A graph's monitor."""
 
     callback: Callable[[Any, Any, NDArray], Any]

@@ -60,7 +60,7 @@ def _line(layer: str, shapes: str, count: int | str) -> str:
 
 
 def _size(parameters: list[Parameter]) -> int:
-    return sum(math.prod(parameter.shape) for parameter in parameters if parameter._shape_is_known())
+    return sum(math.prod(parameter.shape or ()) for parameter in parameters if parameter._shape_is_known())
 
 
 def _shapes(nested: Any, is_inner: bool = False) -> str:
