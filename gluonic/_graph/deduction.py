@@ -90,6 +90,8 @@ def _probe_sizes(inference: Inference, node: Node) -> bool:
         )
         for entry, *shapes in zip([*node.inputs, *node.entries], *probes, strict=True)
     ]
+    # The two directions of a recurrent layer take the same input, so their unknown sizes count as one.
+    are_equal = node.operator is not None and node.operator.name == "_rnn_param_concat"
     for axis in axes:
         unknown = [
             entry
@@ -101,7 +103,7 @@ def _probe_sizes(inference: Inference, node: Node) -> bool:
             continue
         for index, entry in enumerate(node.entries, len(node.inputs)):
             for sizes in zip(inference.shapes[entry], base[index], moved[index], others[index], strict=False):
-                size = _solved(*sizes, sources=len(unknown))
+                size = _solved(*sizes, sources=1 if are_equal else len(unknown))
                 for source in unknown if size else ():
                     news.append(inference.learn(source, with_size(inference.shapes[source], axis, size)))
     return any(news)

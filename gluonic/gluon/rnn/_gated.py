@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from gluonic._formats.rnn import GATES
 from gluonic._graph.cells import Step
-from gluonic.gluon.nn.basic_layers import _declare, _size
+from gluonic.gluon.nn._common import _declare, _size
 from gluonic.gluon.parameter import Parameter
 from gluonic.gluon.rnn._base import HybridRecurrentCell
 from gluonic.gluon.rnn._sequences import is_merged

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gluonic._graph.cells import Step
-from gluonic.gluon.nn.conv_layers import _Sizes, _Windowed
+from gluonic.gluon.nn._common import _Sizes, _Windowed
 from gluonic.gluon.rnn._gated import GatedCell
 
 __all__ = [

@@ -7,7 +7,7 @@ from typing import Any
 from gluonic import ndarray as nd
 from gluonic._formats.rnn import GATES, Packing
 from gluonic.gluon.hybrid_block import HybridBlock
-from gluonic.gluon.nn.basic_layers import _declare
+from gluonic.gluon.nn._common import _declare
 from gluonic.gluon.parameter import Parameter, _MismatchError
 from gluonic.gluon.rnn._base import RecurrentCell, made_state
 from gluonic.gluon.rnn._composites import BidirectionalCell, HybridSequentialRNNCell
