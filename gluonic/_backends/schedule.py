@@ -20,8 +20,17 @@ class HostCall(NamedTuple):
     function: Callable[..., Any]
 
 
+class Label(NamedTuple):
+    """What a profile tells of a step."""
+
+    kernel: str
+    operator: str = ""
+    flops: int = 0  # of products and convolutions, by the direct method
+    written_bytes: int = 0
+
+
 class Step(NamedTuple):
-    label: str
+    label: Label
     launch: Launch | HostCall
     reads: Sequence[View]
     writes: Sequence[View]
@@ -41,6 +50,7 @@ class Schedule:
         self.arena_slot, self.words_slot, self.constants_slot = (input_count + output_count + i for i in range(3))
         self.steps: list[Step] = []
         self.constants = bytearray()
+        self._operator = ""
         self._row_major_copies: dict[View, View] = {}
 
     def copy(self, source: View, target: View) -> None:
@@ -52,6 +62,7 @@ class Schedule:
 
     def lower(self, node: Node, views: Sequence[View]) -> Sequence[View]:
         lowering = _FREE_OF_KERNELS.get(node.primitive) or self.lowerings[node.primitive]
+        self._operator = node.operator
         result = lowering(self, node, *views)
         return [result] if isinstance(result, View) else result
 
@@ -76,30 +87,32 @@ class Schedule:
 
     def emit(
         self,
-        label: str,
+        kernel: str,
         launch: Launch,
         reads: Sequence[View],
         writes: Sequence[View],
         in_place: Sequence[tuple[int, int]] = (),
         is_plain_copy: bool = False,
+        flops: int = 0,
     ) -> None:
+        label = Label(kernel, self._operator, flops, sum([view.buffer.nbytes for view in writes]))
         if launch.workspace:
             writes = [*writes, self.new((launch.workspace,), dtypes.uint8)]
         if launch.failure is not None or any(0 not in view.shape for view in writes):
             self.steps.append(Step(label, launch, reads, writes, in_place, is_plain_copy))
 
     def run(
-        self, node: Node, launch: Launch, reads: Sequence[View], in_place: Sequence[tuple[int, int]] = ()
+        self, node: Node, launch: Launch, reads: Sequence[View], in_place: Sequence[tuple[int, int]] = (), flops: int = 0
     ) -> list[View]:
         """Emit a kernel whose operands are the node's inputs and outputs, all row-major."""
         writes = [self.new_like(output) for output in node.outputs]
-        self.emit(node.primitive.name, launch, [self.row_major(view) for view in reads], writes, in_place)
+        self.emit(node.primitive.name, launch, [self.row_major(view) for view in reads], writes, in_place, flops=flops)
         return writes
 
     def run_on_host(self, node: Node, function: Callable[..., Any], reads: Sequence[View]) -> list[View]:
         """Have `function` map read-only NumPy arrays of the inputs, which it must not keep, to the node's outputs."""
         writes = [self.new_like(output) for output in node.outputs]
-        self.steps.append(Step(node.primitive.name, HostCall(function), [*map(self.row_major, reads)], writes, ()))
+        self.steps.append(Step(Label(node.primitive.name), HostCall(function), [*map(self.row_major, reads)], writes, ()))
         return writes
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.graph import Graph
-from gluonic._primitives import Node, Value, boundary, concatenate, reshape, transpose, window
+from gluonic._primitives import Node, Value, boundary, concatenate, provenance, reshape, transpose, window
 
 # No gradient passes through a comparison, but one of bool does pass where elements are only moved.
 _MOVERS = {boundary, concatenate, reshape, transpose, window}
@@ -30,6 +30,7 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
     for node in reversed(graph.nodes):
         incoming = [totals.pop(output, None) for output in node.outputs]
         if any(incoming):
+            provenance.operator = f"_backward_{node.operator}"
             outgoing = _through(node, incoming, [value in active for value in node.inputs])
             for value, gradient in reversed(list(zip(node.inputs, outgoing, strict=False))):
                 receive(value, gradient)

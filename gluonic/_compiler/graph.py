@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import attrgetter
 
-from gluonic._primitives import Node, Primitive, Value
+from gluonic._primitives import Node, Primitive, Value, provenance
 
 
 class Graph:
@@ -62,6 +62,7 @@ class Graph:
         new = _Replacements({value: Value(*value.type) for value in self.inputs if value.node is not None})
         has_changed = bool(new)
         for node in self.nodes:
+            provenance.operator = node.operator
             if node.outputs[0] in new or rule(node, new):
                 has_changed = True
             elif has_changed:  # even if its inputs have not, so that the serials keep the order

@@ -21,6 +21,7 @@ cdef class Cell:
     cdef int64_t nbytes
     cdef object context
     cdef Array moved
+    cdef int64_t version  # unlike that of any other contents, or 0 if others can write to the memory unseen
 
 
 @cython.trashcan(True)
@@ -53,6 +54,7 @@ cdef Array new_array(type kind, Spec spec, object context)
 cdef Array alias(type kind, Array array)
 cdef Array storage(Array array)
 cdef Node new_node(list inputs, int output_count)
+cdef void mark_written(Cell cell) noexcept
 cdef object tracked_key(Spec spec)
 
 

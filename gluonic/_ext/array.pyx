@@ -211,11 +211,22 @@ cdef Array storage(Array array):
     return array if array.cell.moved is None else array.cell.moved
 
 
+cdef int64_t last_version = 0
+
+
+cdef void mark_written(Cell cell) noexcept:
+    global last_version
+    if cell.version:
+        last_version += 1
+        cell.version = last_version
+
+
 cdef inline Array around(type kind, Spec spec, object context):
     cdef Array array = instantiate(<PyTypeObject*>kind, <PyObject*>no_arguments)
     array.spec = spec
     array.cell = Cell.__new__(Cell)
-    array.cell.nbytes, array.cell.context = spec.nbytes, context
+    array.cell.nbytes, array.cell.context, array.cell.version = spec.nbytes, context, 1
+    mark_written(array.cell)
     return array
 
 
@@ -264,14 +275,14 @@ def borrowing(type kind, source, dtype, context):
         raise MemoryError
     lenders[<size_t>block] = source
     block.data, block.capacity, block.size_class = <char*>address, array.spec.nbytes, BORROWED
-    array.cell.block = block
+    array.cell.block, array.cell.version = block, 0
     return array
 
 
 def idle_address(Array array not None):
     """Wait until no queued job uses the array, and return where its data lies."""
     cdef Array stored = storage(array)
-    stored.cell.block.last_write = stored.cell.block.last_use
+    stored.cell.block.last_write, stored.cell.version = stored.cell.block.last_use, 0
     engine.wait_to_read(stored.cell.block)
     return <size_t>(stored.cell.block.data + stored.offset)
 

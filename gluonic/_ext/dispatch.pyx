@@ -268,6 +268,7 @@ cdef class Dispatcher:
             executable = self._compile(*arguments)
             if executable is None:
                 return None
+            executable.plan.name = self.__name__
             if executable.gradient is not None:
                 executable.gradient.call = self, *arguments  # from which `get_symbol` rebuilds the graph
             if len(self.executables) >= EXECUTABLES_KEPT:

@@ -12,10 +12,11 @@ cdef struct Job:
     const Program* program
     char** slots
     Use* uses  # one for each input and output
+    int64_t* times  # while a journal is kept: when each step began, and when the last ended
     int failed_step
     PyObject* plan
     PyObject* origin
-    int64_t capacity  # bytes behind `slots`, which `uses` and the run-time scalars share
+    int64_t capacity  # bytes behind `slots`, which `uses`, `times` and the run-time scalars share
 
 
 cdef Job* reserve(Plan plan, bytes words) except NULL

@@ -9,11 +9,11 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
 from libc.stdlib cimport realloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from gluonic._ext cimport pool, team as threads
 from gluonic._ext.plan cimport ARENA, CONSTANTS, EXTRA_SLOTS, WORDS, replay
-from gluonic._ext.sync cimport load_word, pthread_atfork, store_word
+from gluonic._ext.sync cimport load_word, now_ns, pthread_atfork, store_word
 from gluonic._ext.team cimport Team
 
 import sys
@@ -37,6 +37,7 @@ cdef:
     bint naive = settings.uses_naive_engine()
     dict failures = {}  # job number -> (exception class, message)
     dict unreported = {}  # the job numbers of failures that no wait has raised yet, in order
+    list journal = None
 
 
 cdef void run(Job* job, int64_t number, Team* team) noexcept nogil:
@@ -45,7 +46,9 @@ cdef void run(Job* job, int64_t number, Team* team) noexcept nogil:
     cdef int index
     for index in range(inputs):
         error = error or job.uses[index].block.error
-    job.failed_step = 0 if error else replay(job.program, job.slots, team)
+    job.failed_step = 0 if error else replay(job.program, job.slots, team, job.times)
+    if job.times and not (error or job.failed_step):
+        job.times[job.program.step_count] = now_ns()
     if job.failed_step:
         error = number
     for index in range(inputs, inputs + job.program.output_count):
@@ -74,7 +77,8 @@ cdef Job* reserve(Plan plan, bytes words) except NULL:
             break
     cdef Job* job = &queue[(submitted.value + 1) % QUEUE_LENGTH]
     cdef int arrays = plan.program.input_count + plan.program.output_count
-    cdef int64_t size = (arrays + EXTRA_SLOTS) * sizeof(char*) + arrays * sizeof(Use) + len(words)
+    cdef int64_t times = 0 if journal is None else (plan.program.step_count + 1) * sizeof(int64_t)
+    cdef int64_t size = (arrays + EXTRA_SLOTS) * sizeof(char*) + arrays * sizeof(Use) + len(words) + times
     cdef void* grown
     if size > job.capacity:
         grown = realloc(job.slots, size)
@@ -85,6 +89,7 @@ cdef Job* reserve(Plan plan, bytes words) except NULL:
     job.uses = <Use*>(job.slots + arrays + EXTRA_SLOTS)
     job.slots[arrays + WORDS] = <char*>memcpy(job.uses + arrays, <char*>words, len(words))
     job.slots[arrays + CONSTANTS] = plan.program.constants
+    job.times = <int64_t*>memset(job.slots[arrays + WORDS] + len(words), 0, times) if times else NULL
     return job
 
 
@@ -113,7 +118,7 @@ cdef int submit(Job* job, Plan plan, object origin) except -1:
         pool.give_back(arena, -1)  # to later jobs, but not yet to the system
     if at_once:
         run(job, 0, threads.serial_team())
-        return 0
+        return note_times(job, plan) if job.times else 0
 
     for index in range(arrays):
         job.uses[index].block.last_use = number
@@ -147,6 +152,24 @@ cdef object user_line():
     return frame.f_code.co_filename, frame.f_lineno
 
 
+cdef int note_times(Job* job, Plan plan) except -1:
+    if journal is not None and job.times[plan.program.step_count]:
+        times = (<char*>job.times)[:(plan.program.step_count + 1) * sizeof(int64_t)]
+        journal.append((plan, times, pool.live_bytes()))
+    return 0
+
+
+def keep_journal(list entries):
+    """Finish the queued work, then add an entry to a list for each job that succeeds, or with None, stop doing so.
+
+    An entry has the plan; the int64 `time.monotonic_ns` at which each step began and the last ended, as bytes; and the
+    bytes that arrays held when the entry was made, which is at the next wait for a job that was queued.
+    """
+    global journal
+    wait(submitted.value)
+    journal = entries
+
+
 cdef int reap() except -1:
     """Let go of finished jobs, and note their failures."""
     global reaped
@@ -159,6 +182,8 @@ cdef int reap() except -1:
         Py_XDECREF(job.plan)
         Py_XDECREF(job.origin)
         reaped = number
+        if job.times:
+            note_times(job, plan)
         if step >= 0:
             cause = plan.launches[step].failure
             failures[number] = type(cause), f"{cause}\nQueued at {origin[0]}, line {origin[1]}."

@@ -15,6 +15,7 @@ cdef class Executable:
     cdef dict sharing
     cdef readonly object gradient
     cdef tuple saved
+    cdef public tuple derived  # of Derived, whose arrays follow the operands among the plan's inputs
 
 
 cdef list execute(Executable executable, list operands, bytes words, list destinations, type kind, object context)

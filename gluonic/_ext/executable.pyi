@@ -6,11 +6,15 @@ from gluonic._ext.plan import Plan
 
 _A = TypeVar("_A", bound=Array)
 
+class Derived:
+    def __init__(self, executable: Executable, sources: tuple[int, ...]) -> None: ...
+
 class Executable:
     plan: Plan
     specs: tuple[Spec, ...]
     draws: int
     gradient: Any
+    derived: tuple[Derived, ...]
     def __init__(
         self,
         plan: Plan,

@@ -6,8 +6,10 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport int64_t
 
 from gluonic._ext cimport engine
-from gluonic._ext.array cimport Node, Spec, alias, new_array, new_node, storage
+from gluonic._ext.array cimport Node, Spec, alias, mark_written, new_array, new_node, storage
 from gluonic._ext.engine cimport Job, Use
+
+import numpy as np
 
 from gluonic._base.errors import MXNetError
 from gluonic._ext.array import spec_of
@@ -26,6 +28,38 @@ cdef class Executable:
         """
         self.plan, self.specs, self.visible, self.updated_inputs = plan, specs, visible, updated_inputs
         self.draws, self.may_share, self.sharing, self.gradient, self.saved = draws, may_share, {}, gradient, saved
+
+
+@cython.final
+cdef class Derived:
+    """An array that is computed from some of a call's operands, and kept until one of those is written to."""
+
+    cdef Executable executable
+    cdef tuple sources
+    cdef int64_t[::1] stamps  # each source's version and offset
+    cdef Array array
+
+    def __init__(self, Executable executable not None, tuple sources):
+        self.executable, self.sources, self.stamps = executable, sources, np.zeros(2 * len(sources) + 1, np.int64)
+
+    cdef Array current(self, list operands, object context):
+        cdef Array source
+        cdef int index
+        for index in range(len(self.sources)):
+            source = <Array>operands[self.sources[index]]
+            if not source.cell.version or self.stamps[2 * index] != source.cell.version:
+                return self.renewed([operands[place] for place in self.sources], context)
+            if self.stamps[2 * index + 1] != source.offset:
+                return self.renewed([operands[place] for place in self.sources], context)
+        return self.array
+
+    cdef Array renewed(self, list sources, object context):
+        stamps = [number for source in sources for number in ((<Array>source).cell.version, (<Array>source).offset)]
+        cdef int64_t[::1] before = np.array([*stamps, 0], np.int64)  # other threads may write while the job is queued
+        self.stamps[0], self.array = 0, None  # so that the new array can take the old one's memory
+        cdef Array array = execute(self.executable, sources, b"", None, Array, context)[0]
+        self.stamps, self.array = before, array
+        return array
 
 
 def set_copy_compiler(function):
@@ -71,6 +105,8 @@ cdef int submit(Plan plan, list operands, list outputs, bytes words) except -1:
         array = <Array>(operands[index] if index < inputs else outputs[index - inputs])
         job.slots[index] = array.cell.block.data + array.offset
         job.uses[index] = Use(array.cell.block, array.spec.nbytes == array.cell.nbytes)
+        if index >= inputs:
+            mark_written(array.cell)
     return engine.submit(job, plan, origin)
 
 
@@ -82,6 +118,8 @@ cdef list execute(Executable executable, list operands, bytes words, list destin
     """Queue the plan, and return all its outputs. `destinations`, if given, has an array or None for the first few."""
     cdef list outputs = [None] * len(executable.specs), detours = None
     cdef Array array
+    if executable.derived:
+        operands = operands + [(<Derived>each).current(operands, context) for each in executable.derived]
     cdef int index, inputs = len(operands)
     if inputs != executable.plan.program.input_count:
         raise MXNetError(f"The plan takes {executable.plan.program.input_count} arrays, but was given {inputs}.")

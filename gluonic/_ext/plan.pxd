@@ -35,10 +35,11 @@ cdef class Plan:
     cdef bytes constants
     cdef readonly tuple launches
     cdef readonly tuple labels
+    cdef public object name  # of the operator or graph
     cdef readonly int64_t arena_bytes
     cdef readonly double cost
     cdef readonly bint may_fail
     cdef public tuple sequel  # (a function for the caller to run on the slots' memory, the next plan), or None
 
 
-cdef int replay(const Program* program, char** slots, Team* team) noexcept nogil
+cdef int replay(const Program* program, char** slots, Team* team, int64_t* times) noexcept nogil

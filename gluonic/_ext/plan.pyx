@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
 from gluonic._ext.launch cimport Launch
+from gluonic._ext.sync cimport now_ns
 
 
 cdef extern from "<alloca.h>" nogil:
@@ -39,14 +40,16 @@ cdef class Plan:
         free(self.operands)
 
 
-cdef int replay(const Program* program, char** slots, Team* team) noexcept nogil:
-    """Run the steps. Return 0, or the number (from 1) of the one that failed."""
+cdef int replay(const Program* program, char** slots, Team* team, int64_t* times) noexcept nogil:
+    """Run the steps, and note in `times`, if given, when each begins. Return 0, or the failed one's number from 1."""
     cdef char** addresses = <char**>alloca(sizeof(char*) * (program.most_operands + 1))
     cdef int64_t* words = <int64_t*>slots[program.input_count + program.output_count + WORDS]
     cdef Step* step
     cdef Operand* operand
     cdef int index, position
     for index in range(program.step_count):
+        if times:
+            times[index] = now_ns()
         step = &program.steps[index]
         for position in range(step.operand_count):
             operand = &step.operands[position]

@@ -17,3 +17,4 @@ cdef void give_back(Block* block, int64_t completed) noexcept
 cdef int64_t job_worth_awaiting(int64_t size, int64_t completed) noexcept
 cdef bint is_overfull() noexcept
 cdef void trim(int64_t completed, bint everything) noexcept
+cdef int64_t live_bytes() noexcept

@@ -48,6 +48,10 @@ def statistics():
     return live, cached
 
 
+cdef int64_t live_bytes() noexcept:
+    return live
+
+
 cdef inline int size_class(int64_t size) noexcept:
     """Four classes for each doubling, so that a block is under a quarter larger than asked."""
     size = max(size, 64) - 1

@@ -36,6 +36,7 @@ cdef class Gradient:
         found = self.plans.get((keys, recordable))
         if found is None:
             found = self.plans[keys, recordable] = self._compile(keys, recordable)
+            found[0].plan.name = "_backward" + (f"_{self.call[0].__name__}" if hasattr(self, "call") else "")
         return found
 
 

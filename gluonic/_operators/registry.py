@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar, get_args
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
 from gluonic._operators import attributes
-from gluonic._primitives import Value
+from gluonic._primitives import Value, provenance
 
 Attributes: TypeAlias = Mapping[str, Any]
 Body = TypeVar("Body", bound=Callable[..., Any])
@@ -180,6 +180,7 @@ class Operator:
         """Run the body. Its errors get the operator's label."""
         parsed = parsed or self.parse(self.implied_by(inputs, given), label)
         arguments = self.checked_inputs(inputs, parsed, label, Value)
+        provenance.operator = label
         with labelled(label):
             result = self.body(*arguments, **parsed)
         if isinstance(result, Result):

@@ -18,6 +18,15 @@ Rule: TypeAlias = Callable[..., Any]
 _serials = itertools.count()
 
 
+class _Provenance:
+    """The operator that new nodes are put down to. Only profiles show it, so threads may share it."""
+
+    operator = ""
+
+
+provenance = _Provenance()
+
+
 class Value:
     """An array that has a shape and a dtype, but no data yet. Operating on it builds the primitive graph."""
 
@@ -116,12 +125,13 @@ class Value:
 class Node:
     """One application of a primitive. A node is made after its inputs, so serial order is a valid order to run in."""
 
-    __slots__ = ("attrs", "inputs", "outputs", "primitive", "serial")
+    __slots__ = ("attrs", "inputs", "operator", "outputs", "primitive", "serial")
 
     def __init__(
         self, primitive: Primitive, inputs: Sequence[Value], attrs: dict[str, Any], types: Sequence[Type]
     ) -> None:
         self.primitive, self.inputs, self.attrs, self.serial = primitive, inputs, attrs, next(_serials)
+        self.operator = provenance.operator
         self.outputs = [Value(shape, dtype, self) for shape, dtype in types]
 
     def with_inputs(self, inputs: Sequence[Value]) -> Sequence[Value]:

@@ -42,7 +42,7 @@ def both_ways(net, *inputs):
 
 def launches(net):
     """Return the labels of the latest forward plan."""
-    return [label for label in net._graphs.latest._function._executables[-1].plan.labels if label != "poison"]
+    return [k for k, *_ in net._graphs.latest._function._executables[-1].plan.labels if k != "poison"]
 
 
 class Function(gluon.HybridBlock):

@@ -35,7 +35,7 @@ def _matmul(schedule: Schedule, node: Node, a: View, b: View, *bias: View) -> Vi
         bias=bool(bias),
         relu=node.attrs.get("relu", False),
     )
-    schedule.emit("matmul", launch, [a, b, *map(schedule.row_major, bias)], [out])
+    schedule.emit("matmul", launch, [a, b, *map(schedule.row_major, bias)], [out], flops=2 * out.size * a.shape[-1])
     return out
 
 
@@ -55,23 +55,28 @@ def _convolution_geometry(node: Node, batch: int, weight_shape: tuple[int, ...])
     )
 
 
+def _flops(shape: SimpleNamespace) -> int:
+    weights = shape.in_channels // shape.groups * shape.out_channels * math.prod(shape.kernel)
+    return 2 * shape.batch * math.prod(shape.out_size) * weights
+
+
 @lowers(p.convolution)
 def _convolution(schedule: Schedule, node: Node, x: View, weight: View, *bias: View) -> list[View]:
     geometry = _convolution_geometry(node, x.shape[0], weight.shape)
     launch = convolution.forward(x.dtype, geometry, bias=bool(bias), relu=node.attrs.get("relu", False))
-    return schedule.run(node, launch, [x, weight, *bias])
+    return schedule.run(node, launch, [x, weight, *bias], flops=_flops(geometry))
 
 
 @lowers(p.convolution_data_gradient)
 def _convolution_data_gradient(schedule: Schedule, node: Node, grad: View, weight: View) -> list[View]:
     geometry = _convolution_geometry(node, grad.shape[0], weight.shape)
-    return schedule.run(node, convolution.data_gradient(grad.dtype, geometry), [grad, weight])
+    return schedule.run(node, convolution.data_gradient(grad.dtype, geometry), [grad, weight], flops=_flops(geometry))
 
 
 @lowers(p.convolution_weight_gradient)
 def _convolution_weight_gradient(schedule: Schedule, node: Node, x: View, grad: View) -> list[View]:
     geometry = _convolution_geometry(node, x.shape[0], node.outputs[0].shape)
-    return schedule.run(node, convolution.weight_gradient(x.dtype, geometry), [x, grad])
+    return schedule.run(node, convolution.weight_gradient(x.dtype, geometry), [x, grad], flops=_flops(geometry))
 
 
 @lowers(p.max_pool, p.max_unpool, p.pool_take, p.sum_pool, p.sum_unpool)
@@ -109,7 +114,7 @@ def _recurrence(schedule: Schedule, node: Node, weight: View, *inputs: View) -> 
     steps, batch, units = node.outputs[1].shape
     sizes = steps, batch, units, weight.shape[0] // units
     launch = getattr(recurrence, node.primitive.name)(weight.dtype, *sizes, **node.attrs)
-    return schedule.run(node, launch, [weight, *inputs])
+    return schedule.run(node, launch, [weight, *inputs], flops=2 * steps * batch * weight.size)
 
 
 @lowers(p.sgd, p.adam)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-from gluonic._backends.schedule import Lowering, Schedule, Step
+from gluonic._backends.schedule import Label, Lowering, Schedule, Step
 from gluonic._backends.views import Buffer, View, memory_order
 from gluonic._base import dtypes
 from gluonic._ext.kernels import elementwise, transpose
@@ -29,7 +29,7 @@ class CpuSchedule(Schedule):
     def poison(self, buffer: Buffer) -> Step:
         target = View.dense(buffer, dtypes.uint8, (buffer.nbytes,))
         source = self.constant(b"\xff", (), dtypes.uint8).broadcast(target.shape)
-        return Step("poison", chain_launch([source], (), [(0, target)]), [source], [target], ())
+        return Step(Label("poison"), chain_launch([source], (), [(0, target)]), [source], [target], ())
 
 
 def chain_launch(inputs: Sequence[View], steps: Sequence[ChainStep], outputs: Sequence[tuple[int, View]]) -> Launch:
