@@ -34,8 +34,6 @@ _MOVED = {
     "ndarray.numpy_extension": "numpy_extension",
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",
-    "gluon.contrib.cnn.conv_layers": "gluon.contrib.cnn",
-    "gluon.contrib.nn.basic_layers": "gluon.contrib.nn",
     "io.io": "io",
     "optimizer.optimizer": "optimizer",
 }
@@ -66,7 +64,11 @@ class _AliasImporter:
 
     def exec_module(self, stand_in: _Module) -> None:
         # The import statement returns whatever it finds in sys.modules afterwards.
-        _sys.modules[stand_in.__name__] = _importlib.import_module(_native_name(stand_in.__name__))
+        native = _sys.modules[stand_in.__name__] = _importlib.import_module(_native_name(stand_in.__name__))
+        # A first import of `vision.alexnet` would put that module in the place of the function of the same name.
+        for name, value in list(vars(native).items()):
+            if (hidden := _sys.modules.get(f"{native.__name__}.{name}", value)) is not value:
+                _sys.modules[f"{stand_in.__name__}.{name}"] = hidden
 
 
 def __getattr__(name: str) -> _Any:

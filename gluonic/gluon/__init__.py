@@ -21,6 +21,7 @@ __all__ = [
     "data",
     "loss",
     "metric",
+    "model_zoo",
     "nn",
     "parameter",
     "rnn",

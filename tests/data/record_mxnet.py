@@ -60,6 +60,81 @@ def values(parameters):
     return {key: parameter.data().asnumpy().ravel().tolist() for key, parameter in parameters.items()}
 
 
+def moved(name, old_name=None):
+    """Return a layer's class that 2.0 moved out of `contrib`."""
+    if is_version_2():
+        return getattr(nn, name)
+    return getattr(gluon.contrib.cnn if "Deformable" in name else gluon.contrib.nn, old_name or name)
+
+
+def side_by_side():
+    net = moved("HybridConcatenate", "HybridConcurrent")(axis=1)
+    with scope(net):
+        net.add(moved("Identity")(), nn.ELU(), nn.Conv1D(2, 1))
+    return net
+
+
+def further_layers():
+    """Return layers, each with the shape of an input."""
+    cases = [
+        (nn.PReLU(), (2, 3)),
+        (nn.PReLU(in_channels=3), (2, 3, 2)),
+        (nn.ELU(0.5), (2, 3)),
+        (nn.SELU(), (2, 3)),
+        (nn.GELU(), (2, 3)),
+        (nn.Swish(2), (2, 3)),
+        (moved("SyncBatchNorm")(num_devices=1, center=False), (4, 2, 2)),
+        (nn.BatchNormReLU(), (2, 8, 2, 1)),
+        (nn.InstanceNorm(), (2, 2, 3)),
+        (nn.InstanceNorm(-1, center=False, scale=True), (2, 3, 3)),
+        (nn.LayerNorm(center=False), (2, 2, 3)),
+        (nn.LayerNorm(1, 0.1, in_channels=3), (2, 3, 2)),
+        (nn.GroupNorm(2), (2, 4, 2)),
+        (nn.ReflectionPad2D(1), (1, 1, 3, 2)),
+        (nn.ReflectionPad2D((0, 0, 0, 0, 1, 2, 0, 1)), (1, 1, 3, 2)),
+        (nn.Conv1DTranspose(2, 3, 2, 1, 1, use_bias=False), (2, 3, 2)),
+        (nn.Conv2DTranspose(2, 2, dilation=2, activation="tanh"), (1, 3, 2, 2)),
+        (moved("PixelShuffle1D")(2), (1, 4, 2)),
+        (moved("PixelShuffle2D")((2, 3)), (1, 12, 2, 1)),
+        (moved("PixelShuffle3D")((2, 3, 2)), (1, 12, 1, 2, 2)),
+        (side_by_side(), (2, 2, 2)),
+        (moved("DeformableConvolution")(2, 2, groups=2, activation="tanh"), (2, 4, 3, 3)),
+    ]
+    if is_version_2():
+        return [*cases, (nn.SiLU(), (2, 3)), (nn.GroupNorm(2, scale=False, in_channels=4), (2, 4, 2))]
+    return [*cases, (nn.Conv3DTranspose(2, 2, in_channels=2, groups=2), (1, 2, 1, 2, 1))]
+
+
+def rounded(x):
+    return np.round(x.asnumpy().astype("float64"), 7).tolist()
+
+
+@observation
+def further_layers_by_name():
+    seen = []
+    for layer, shape in further_layers():
+        layer.initialize()
+        layer(noise(*shape))
+        seen += [[key, each.shape, each.grad_req] for key, each in layer.collect_params().items()]
+        seen.append(repr(layer).partition("key=")[0])  # 2.0 draws SyncBatchNorm's key at random
+    return seen
+
+
+@observation
+def further_layers_by_value():
+    results = []
+    for layer, shape in further_layers():
+        x = noise(*shape, seed=9)
+        with_known_weights(layer, x)
+        x.attach_grad()
+        with autograd.record():
+            out = layer(x)
+        out.backward(noise(*out.shape, seed=3))
+        has_wrong_gradient = isinstance(layer, nn.SELU)  # in both MXNets, below 0
+        results.append([rounded(out), has_wrong_gradient or rounded(x.grad)])
+    return results
+
+
 @observation
 def reprs():
     layers = [
@@ -153,6 +228,17 @@ def losses():
         (loss.SoftmaxCELoss(weight=2), [array([0, 3, 1]), weights]),
         (loss.SoftmaxCELoss(sparse_label=False), [chances]),
         (loss.SoftmaxCELoss(from_logits=True), [array([0, 3, 1])]),
+        (loss.SquaredHingeLoss(0.5, 2), [target / chances, weights]),
+        (loss.LogisticLoss(), [target / chances]),
+        (loss.LogisticLoss(2, 1, "binary"), [chances, weights]),
+        (loss.KLDivLoss(), [chances]),
+        (loss.KLDivLoss(False, 0, 2), [chances, weights]),
+        (loss.PoissonNLLLoss(), [chances]),
+        (loss.PoissonNLLLoss(2, compute_full=is_version_2()), [chances * 4, weights]),  # 1.9.1 cannot record it
+        (loss.TripletLoss(0.5, 2), [target, noise(3, 4, seed=4)]),
+        (loss.CosineEmbeddingLoss(), [target, array([1, -1, -1])]),
+        (loss.CosineEmbeddingLoss(2, margin=-0.5), [target, array([-1, 0, 1]), weights]),
+        (loss.SDMLLoss(0.6), [target]),
     ]
     results = []
     for function, arguments in cases:
@@ -162,6 +248,24 @@ def losses():
             out = function(pred, *arguments)
         out.backward()
         results.append([out.asnumpy().tolist(), pred.grad.asnumpy().tolist()])
+    return results
+
+
+@observation
+def ctc():
+    labels, results = array([[1, 0, -1], [2, 2, 0]]), []
+    cases = [
+        (gluon.loss.CTCLoss(), (2, 5, 4), [labels]),
+        (gluon.loss.CTCLoss("TNC", "TN", 2), (5, 2, 4), [labels.T, array([3, 5])]),
+        (gluon.loss.CTCLoss(), (2, 5, 4), [abs(labels), array([4, 5]), array([1, 2]), array([2, 3])]),
+    ]
+    for function, shape, arguments in cases:
+        pred = noise(*shape)
+        pred.attach_grad()
+        with autograd.record():
+            out = function(pred, *arguments)
+        out.backward()
+        results.append([repr(function), rounded(out), rounded(pred.grad)])
     return results
 
 

@@ -2,7 +2,7 @@
 
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 
-__all__ = ["cnn", "data", "estimator", "nn", "rnn"]  # noqa: F822 (imported when first named)
+__all__ = ["cnn", "data", "estimator", "nn", "rnn"]
 
 __getattr__ = _lazy_attributes(__name__, {name: f"gluon.contrib.{name}" for name in __all__})
 

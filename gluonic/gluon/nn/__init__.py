@@ -1,7 +1,7 @@
 """Layers. Each is written once, as `hybrid_forward`, and serves symbols and both flavours of array."""
 
 from gluonic.gluon.block import Block, HybridBlock, SymbolBlock
-from gluonic.gluon.nn.activations import Activation, ELU, GELU, LeakyReLU, PReLU, SELU, SiLU, Swish
+from gluonic.gluon.nn.activations import ELU, GELU, SELU, Activation, LeakyReLU, PReLU, SiLU, Swish
 from gluonic.gluon.nn.basic_layers import (
     BatchNorm,
     BatchNormReLU,
@@ -49,6 +49,9 @@ from gluonic.gluon.nn.conv_layers import (
 )
 
 __all__ = [
+    "ELU",
+    "GELU",
+    "SELU",
     "Activation",
     "AvgPool1D",
     "AvgPool2D",
@@ -66,10 +69,8 @@ __all__ = [
     "DeformableConvolution",
     "Dense",
     "Dropout",
-    "ELU",
     "Embedding",
     "Flatten",
-    "GELU",
     "GlobalAvgPool1D",
     "GlobalAvgPool2D",
     "GlobalAvgPool3D",
@@ -95,7 +96,6 @@ __all__ = [
     "PixelShuffle2D",
     "PixelShuffle3D",
     "ReflectionPad2D",
-    "SELU",
     "Sequential",
     "SiLU",
     "Swish",

@@ -7,12 +7,12 @@ from gluonic.gluon.nn._common import _declare
 from gluonic.initializer import Constant
 
 __all__ = [
-    "Activation",
     "ELU",
     "GELU",
+    "SELU",
+    "Activation",
     "LeakyReLU",
     "PReLU",
-    "SELU",
     "SiLU",
     "Swish",
 ]

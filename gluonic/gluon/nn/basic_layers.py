@@ -10,8 +10,8 @@ from gluonic import numpy_extension as npx
 from gluonic._base.dtypes import as_dtype
 from gluonic.gluon.base_block import Block
 from gluonic.gluon.hybrid_block import HybridBlock
-from gluonic.gluon.nn.activations import _optional_activation
 from gluonic.gluon.nn._common import _declare, _size
+from gluonic.gluon.nn.activations import _optional_activation
 from gluonic.gluon.nn.normalization import BatchNorm, BatchNormReLU, GroupNorm, InstanceNorm, LayerNorm, SyncBatchNorm
 from gluonic.util import api_level, is_np_array
 
@@ -108,14 +108,14 @@ class _Branches(_Chain):
 class Concatenate(_Branches, Sequential):
     """Runs each child on the input, and joins the outputs along `axis`."""
 
-    def forward(self, x: Any) -> Any:  # type: ignore[override]
+    def forward(self, x: Any) -> Any:
         return self._joined(nd, x)
 
 
 class HybridConcatenate(_Branches, HybridSequential):
     """Runs each child on the input, and joins the outputs along `axis`. `hybridize()` compiles them as one."""
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:  # type: ignore[override]
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
         return self._joined(F, x)
 
 

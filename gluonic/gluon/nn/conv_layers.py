@@ -66,7 +66,7 @@ class _Conv(_Windowed):
             "no_bias": not use_bias,
             "layout": self._checked_layout(layout),
         }
-        self.weight = _declare(self, "weight", self.pre_infer(), weight_initializer)
+        self.weight = _declare(self, "weight", self._declared_shape(), weight_initializer)
         self.bias = _declare(self, "bias", (channels,), bias_initializer) if use_bias else None
         with self.name_scope():
             self.act = _optional_activation(activation)
@@ -76,14 +76,17 @@ class _Conv(_Windowed):
         return out if self.act is None else self.act(out)
 
     def pre_infer(self) -> tuple[int, ...]:
-        """Return the weight's shape as far as the constructor's arguments tell it."""
-        return self._weight_shape(self._channels, self._in_channels)
+        """Return the weight's shape as far as the constructor's arguments tell it, with -1 for the rest."""
+        return tuple(size or -1 for size in self._declared_shape())
 
     def __repr__(self) -> str:
         return _convolution_repr(self, self._mapping(), self._kwargs)
 
     def _alias(self) -> str:
         return "conv"
+
+    def _declared_shape(self) -> tuple[int, ...]:
+        return self._weight_shape(self._channels, self._in_channels)
 
     def _weight_shape(self, whole: int, grouped: int) -> tuple[int, ...]:
         shape = [whole, *self._kwargs["kernel"]]
@@ -122,7 +125,7 @@ class _ConvTranspose(_Conv):
         out = F.Deconvolution(x, weight, bias, name="fwd", **self._kwargs)
         return out if self.act is None else self.act(out)
 
-    def pre_infer(self) -> tuple[int, ...]:
+    def _declared_shape(self) -> tuple[int, ...]:
         return self._weight_shape(self._in_channels, self._channels)
 
     def _mapping(self) -> str:

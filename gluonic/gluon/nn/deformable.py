@@ -62,12 +62,17 @@ class _Deformable(_Windowed):
         }
         banks = {
             "offset": (
-                self.pre_infer_offset_weight(),
+                self._weight_shape(self._kwargs_offset),
                 offset_weight_initializer,
                 offset_use_bias,
                 offset_bias_initializer,
             ),
-            "deformable_conv": (self.pre_infer_weight(), weight_initializer, use_bias, bias_initializer),
+            "deformable_conv": (
+                self._weight_shape(self._kwargs_deformable_conv),
+                weight_initializer,
+                use_bias,
+                bias_initializer,
+            ),
         }
         for bank in self._order_in_files:
             shape, for_weight, has_bias, for_bias = banks[bank]
@@ -94,12 +99,12 @@ class _Deformable(_Windowed):
         return out if self.act is None else self.act(out)
 
     def pre_infer_weight(self) -> tuple[int, ...]:
-        """Return the shape of `deformable_conv_weight` as far as the constructor's arguments tell it."""
-        return self._weight_shape(self._kwargs_deformable_conv)
+        """Return the shape of `deformable_conv_weight` as far as the constructor's arguments tell it, with -1 for the rest."""
+        return tuple(size or -1 for size in self._weight_shape(self._kwargs_deformable_conv))
 
     def pre_infer_offset_weight(self) -> tuple[int, ...]:
-        """Return the shape of `offset_weight` as far as the constructor's arguments tell it."""
-        return self._weight_shape(self._kwargs_offset)
+        """Return the shape of `offset_weight` as far as the constructor's arguments tell it, with -1 for the rest."""
+        return tuple(size or -1 for size in self._weight_shape(self._kwargs_offset))
 
     def _weight_shape(self, options: dict[str, Any]) -> tuple[int, ...]:
         return options["num_filter"], self._in_channels // options["num_group"], *options["kernel"]

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from gluonic._base.dtypes import as_dtype, is_half
+from gluonic._graph import tracing
 from gluonic.context import num_gpus
 from gluonic.gluon.hybrid_block import HybridBlock
 from gluonic.gluon.nn._common import _declare, _size
-from gluonic.util import api_level
+from gluonic.gluon.parameter import Parameter
+from gluonic.util import api_level, is_np_array
 
 __all__ = ["BatchNorm", "BatchNormReLU", "GroupNorm", "InstanceNorm", "LayerNorm", "SyncBatchNorm"]
 
@@ -30,7 +32,7 @@ class _BatchNorm(HybridBlock):
     ) -> None:
         super().__init__(**kwargs)
         self._axis = axis
-        self._kwargs = {
+        self._kwargs: dict[str, Any] = {
             "axis": axis,
             "eps": epsilon,
             "momentum": momentum,
@@ -105,11 +107,14 @@ class _SampleNorm(HybridBlock):
         self._kwargs = options
         self._epsilon, self._center, self._scale = options["eps"], options["center"], options["scale"]
         for_gamma, for_beta = initializers
-        self.gamma = _declare(self, "gamma", (in_channels,), for_gamma, grad_req="write" if self._scale else "null")
-        self.beta = _declare(self, "beta", (in_channels,), for_beta, grad_req="write" if self._center else "null")
+        self.gamma = self._vector("gamma", in_channels, for_gamma, "write" if self._scale else "null")
+        self.beta = self._vector("beta", in_channels, for_beta, "write" if self._center else "null")
 
     def __repr__(self) -> str:
         return _with_options(self, {**self._kwargs, "in_channels": _size(self.gamma, 0) or 0})
+
+    def _vector(self, name: str, length: int, init: Any, grad_req: str) -> Parameter:
+        return _declare(self, name, (length,), init, grad_req=grad_req)
 
 
 class InstanceNorm(_SampleNorm):
@@ -160,6 +165,30 @@ class LayerNorm(_SampleNorm):
         return F.LayerNorm(data, gamma, beta, axis=self._axis, eps=self._epsilon)
 
 
+class _GroupVector(Parameter):
+    """GroupNorm's scale or shift. 1.9.1 knew its length from the start, so its programs may read it before any call."""
+
+    num_groups: int
+
+    def data(self, ctx: Any = None, *, device: Any = None) -> Any:
+        self._settle()
+        return super().data(ctx, device=device)
+
+    def list_data(self) -> Any:
+        self._settle()
+        return super().list_data()
+
+    def _reduce(self) -> Any:
+        self._settle()
+        return super()._reduce()
+
+    def _settle(self) -> None:
+        if self._deferred_init and not self._shape_is_known() and api_level() == 1 and not is_np_array():
+            self.shape = (self.num_groups,)
+            with tracing.current(None):
+                self._finish_deferred_init()
+
+
 class GroupNorm(_SampleNorm):
     """Normalizes each of a sample's `num_groups` groups of channels.
 
@@ -189,6 +218,13 @@ class GroupNorm(_SampleNorm):
 
     def __repr__(self) -> str:
         return _with_options(self, self._kwargs) if api_level() == 1 else super().__repr__()
+
+    def _vector(self, name: str, length: int, init: Any, grad_req: str) -> Parameter:
+        if self.params._own_or_shared(name) is None:
+            vector = _GroupVector(name, grad_req, length, init=init, allow_deferred_init=True)
+            vector.num_groups = self._kwargs["num_groups"]
+            self.params._adopt(vector, self.params.prefix + name)
+        return super()._vector(name, length, init, grad_req)
 
 
 def _with_options(layer: HybridBlock, options: Mapping[str, Any]) -> str:

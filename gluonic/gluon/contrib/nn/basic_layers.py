@@ -3,6 +3,7 @@
 from typing import Any
 
 from gluonic import ndarray as nd
+from gluonic._base.dtypes import as_dtype
 from gluonic.gluon.base_block import Block
 from gluonic.gluon.nn import (
     Concatenate,
@@ -45,6 +46,10 @@ class SparseEmbedding(Block):
         self._kwargs = {"input_dim": input_dim, "output_dim": output_dim, "dtype": dtype, "sparse_grad": True}
         storage = {"stype": "row_sparse", "grad_stype": "row_sparse"}
         self.weight = _declare(self, "weight", (input_dim, output_dim), weight_initializer, dtype=dtype, **storage)
+
+    def cast(self, dtype: Any) -> None:
+        self._kwargs["dtype"] = as_dtype(dtype).name
+        super().cast(dtype)
 
     def forward(self, x: Any) -> Any:
         return nd.Embedding(x, self.weight.row_sparse_data(x), name="fwd", **self._kwargs)
