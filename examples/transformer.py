@@ -11,14 +11,14 @@ DIGITS, LENGTH, WIDTH, HEADS = 10, 6, 32, 4
 
 
 class Layer(nn.HybridBlock):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.norm = nn.LayerNorm()
         self.query, self.key, self.value, self.mix = (nn.Dense(WIDTH, flatten=False) for _ in range(4))
         self.mlp = nn.HybridSequential()
         self.mlp.add(nn.LayerNorm(), nn.Dense(2 * WIDTH, flatten=False), nn.GELU(), nn.Dense(WIDTH, flatten=False))
 
-    def forward(self, x):
+    def forward(self, x: np.ndarray) -> np.ndarray:
         normal = self.norm(x)
         query, key, value = (
             project(normal).reshape(-1, LENGTH, HEADS, WIDTH // HEADS).swapaxes(1, 2)
@@ -30,14 +30,14 @@ class Layer(nn.HybridBlock):
 
 
 class Sorter(nn.HybridBlock):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.embedding = nn.Embedding(DIGITS, WIDTH)
         self.positions = gluon.Parameter("positions", shape=(LENGTH, WIDTH))
         self.layers = nn.HybridSequential()
         self.layers.add(Layer(), Layer(), nn.LayerNorm(), nn.Dense(DIGITS, flatten=False))
 
-    def forward(self, digits):
+    def forward(self, digits: np.ndarray) -> np.ndarray:
         return self.layers(self.embedding(digits) + self.positions.data())
 
 

@@ -1,4 +1,4 @@
-"""The zoo is what `tests/data/record_zoo.py` saw in the real MXNets. The default run takes one model of some families."""
+"""The zoo is what `tests/data/record_zoo.py` saw in the real MXNets. The default run takes a sample."""
 
 import json
 import os

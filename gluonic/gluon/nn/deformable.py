@@ -99,11 +99,11 @@ class _Deformable(_Windowed):
         return out if self.act is None else self.act(out)
 
     def pre_infer_weight(self) -> tuple[int, ...]:
-        """Return the shape of `deformable_conv_weight` as far as the constructor's arguments tell it, with -1 for the rest."""
+        """Return the shape of `deformable_conv_weight`, with -1 for what the constructor was not told."""
         return tuple(size or -1 for size in self._weight_shape(self._kwargs_deformable_conv))
 
     def pre_infer_offset_weight(self) -> tuple[int, ...]:
-        """Return the shape of `offset_weight` as far as the constructor's arguments tell it, with -1 for the rest."""
+        """Return the shape of `offset_weight`, with -1 for what the constructor was not told."""
         return tuple(size or -1 for size in self._weight_shape(self._kwargs_offset))
 
     def _weight_shape(self, options: dict[str, Any]) -> tuple[int, ...]:

@@ -42,15 +42,7 @@ def _projection(channels: int, stride: int, in_channels: int) -> nn.Conv2D:
     return nn.Conv2D(channels, 1, stride, use_bias=False, in_channels=in_channels)
 
 
-class _BlockV1(nn.HybridBlock):
-    body: nn.HybridSequential
-    downsample: nn.HybridSequential | None
-
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.Activation(self.body(x) + (x if self.downsample is None else self.downsample(x)), act_type="relu")
-
-
-class BasicBlockV1(_BlockV1):
+class BasicBlockV1(nn.HybridBlock):
     """Two 3x3 convolutions beside a shortcut."""
 
     def __init__(
@@ -61,8 +53,12 @@ class BasicBlockV1(_BlockV1):
         self.body.add(_conv3x3(channels, 1, channels), nn.BatchNorm())
         self.downsample = chain(_projection(channels, stride, in_channels), nn.BatchNorm()) if downsample else None
 
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        out, shortcut = self.body(x), x if self.downsample is None else self.downsample(x)
+        return F.Activation(shortcut + out, act_type="relu")
 
-class BottleneckV1(_BlockV1):
+
+class BottleneckV1(nn.HybridBlock):
     """A 3x3 convolution on a quarter of the channels, between two 1x1 convolutions, beside a shortcut."""
 
     def __init__(
@@ -74,6 +70,10 @@ class BottleneckV1(_BlockV1):
         self.body.add(_conv3x3(narrow, 1, narrow), nn.BatchNorm(), relu())
         self.body.add(nn.Conv2D(channels, 1), nn.BatchNorm())
         self.downsample = chain(_projection(channels, stride, in_channels), nn.BatchNorm()) if downsample else None
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        out, shortcut = self.body(x), x if self.downsample is None else self.downsample(x)
+        return F.Activation(out + shortcut, act_type="relu")
 
 
 class BasicBlockV2(nn.HybridBlock):
