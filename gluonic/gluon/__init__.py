@@ -24,6 +24,7 @@ __all__ = [
     "model_zoo",
     "nn",
     "parameter",
+    "probability",
     "rnn",
     "tensor_types",
     "trainer",

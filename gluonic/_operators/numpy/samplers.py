@@ -41,6 +41,8 @@ class _Noise(Draw):
 
 def _shape_of_samples(size: Shape | None, *parameters: Value) -> Shape:
     own = p.broadcast_shapes(*(value.shape for value in parameters))
+    if size and size[0] == -2:  # MXNet's code for axes that come before those of the parameters
+        return size[1:] + own
     fits = not size or (len(own) <= len(size) and all(n in (1, m) for n, m in zip(own[::-1], size[::-1], strict=False)))
     require_value(fits, f"parameters of shape {own} cannot be broadcast to size {size}.")
     return size or own
