@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.ndarray.sparse import CSRNDArray, RowSparseNDArray
 from gluonic.optimizer._fused import FusedStep
-from gluonic.optimizer.base import Optimizer
+from gluonic.optimizer.base import Optimizer, takes_plurals
 from gluonic.util import api_level
 
 Launch: TypeAlias = tuple[FusedStep, dict[str, Any]]  # a rule, and its settings
@@ -89,6 +89,7 @@ class Builtin(Optimizer):
     def step(self, indices: Sequence[Any], weights: list[NDArray], grads: list[NDArray], states: list[Any]) -> None:
         self._step(indices, weights, grads, states, {})
 
+    @takes_plurals
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         if not self._is_fused:  # a subclass expects to be called, with the masters in the place of the weights
             return super().update_multi_precision(index, weight, grad, state)

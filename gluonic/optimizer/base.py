@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from gluonic import registry
@@ -15,6 +16,18 @@ from gluonic.util import api_level, is_np_array
 __all__ = ["Optimizer", "create", "register"]
 
 _Class = TypeVar("_Class", bound=type)
+_SINGULARS = {"indices": "index", "weights": "weight", "grads": "grad", "states": "state"}
+
+
+def takes_plurals(method: Callable[..., None]) -> Callable[..., None]:
+    """Let a method of `(index, weight, grad, state)` take 2.0's keywords for them too."""
+
+    def either(self: Any, *args: Any, **kwargs: Any) -> None:
+        method(self, *args, **{_SINGULARS.get(name, name): value for name, value in kwargs.items()})
+
+    functools.update_wrapper(either, method)
+    del either.__wrapped__  # type: ignore[attr-defined]  # its signature is wider than the method's
+    return either
 
 
 class Optimizer:
@@ -117,12 +130,14 @@ class Optimizer:
         master = weight.astype("float32")
         return self._master_first((master, self.create_state(index, master)))
 
+    @takes_plurals
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """Update one weight, or lists of them, in place."""
         if not isinstance(index, list | tuple):
             index, weight, grad, state = [index], [weight], [grad], [state]
         (self.fused_step if self.use_fused_step else self.step)(index, weight, grad, state)
 
+    @takes_plurals
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """Update as `update` does, given the states from `create_state_multi_precision`."""
         if not self.multi_precision:

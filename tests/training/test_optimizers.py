@@ -178,3 +178,11 @@ def test_a_file_that_does_not_fit_changes_nothing(contents, cause, tmp_path):
     with pytest.raises(MXNetError, match=cause):
         trainer.load_states(tmp_path / "states")
     assert (type(trainer.optimizer), trainer._updaters[0].states) == (optimizer.SGD, {})
+
+
+@pytest.mark.parametrize("method", ["update", "update_multi_precision"])
+def test_an_update_takes_either_generations_keywords(method):
+    update, weight = getattr(optimizer.SGD(learning_rate=0.25), method), nd.ones(1)
+    update(index=0, weight=weight, grad=nd.ones(1), state=None)
+    update([0], weights=[weight], grads=[nd.ones(1)], states=[None])
+    assert weight.asscalar() == 0.5

@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TypeVar, Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ __all__ = [
     "get_pretrained_file_names",
     "register",
 ]
+
+_Class = TypeVar("_Class", bound=type)
 
 
 class _TokenEmbedding(Vocabulary):
@@ -156,7 +158,9 @@ def _entries(path: Path, delimiter: str, encoding: str) -> Iterator[tuple[str, n
             yield token, vector
 
 
-register = registry.get_register_func(_TokenEmbedding, "embedding")
+def register(embedding_cls: _Class) -> _Class:
+    """Decorate a subclass of embedding, so that `create` knows it by its name."""
+    return registry.get_register_func(_TokenEmbedding, "embedding")(embedding_cls)
 
 
 def _registered(embedding_name: str) -> Any:

@@ -28,12 +28,12 @@ class _Several(RecurrentCell):
 
 
 class _Stack(_Several):
-    def add(self, *cells: RecurrentCell) -> None:
+    def add(self, cell: RecurrentCell, *more: RecurrentCell) -> None:
         """Put cells on top."""
-        for cell in cells:
-            if not isinstance(cell, RecurrentCell):
-                raise TypeError(f"{type(self).__name__} stacks cells such as LSTMCell, not a {type(cell).__name__}.")
-            self.register_child(cell)
+        for each in (cell, *more):
+            if not isinstance(each, RecurrentCell):
+                raise TypeError(f"{type(self).__name__} stacks cells such as LSTMCell, not a {type(each).__name__}.")
+            self.register_child(each)
 
     def unroll(
         self,
