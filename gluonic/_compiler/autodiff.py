@@ -6,9 +6,10 @@ from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.graph import Graph
 from gluonic._primitives import Node, Value, boundary, concatenate, provenance, reshape, transpose, window
+from gluonic._primitives.steering import partition
 
 # No gradient passes through a comparison, but one of bool does pass where elements are only moved.
-_MOVERS = {boundary, concatenate, reshape, transpose, window}
+_MOVERS = {boundary, concatenate, partition, reshape, transpose, window}
 
 
 def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool]) -> list[Value | None]:

@@ -21,6 +21,7 @@ from gluonic._primitives import Node, Value
 # These run before differentiation, since what they fuse has a fused gradient too.
 EARLY_PASSES = (
     simplify.drop_idle_boundaries,
+    simplify.cancel_joins,
     simplify.sink_transposes,
     patterns.fuse_batch_norm,
     patterns.fuse_cross_entropy,

@@ -4,6 +4,7 @@ from gluonic import _primitives as p
 from gluonic._backends.cpu import CpuSchedule
 from gluonic._compiler.graph import Graph
 from gluonic._primitives import Node, Value
+from gluonic._primitives.steering import partition
 
 
 def drop_idle_boundaries(graph: Graph) -> Graph:
@@ -16,6 +17,21 @@ def drop_idle_boundaries(graph: Graph) -> Graph:
         return True
 
     return graph.rewritten(rule) if graph.has(p.boundary) else graph
+
+
+def cancel_joins(graph: Graph) -> Graph:
+    """Use the parts themselves where a join is only cut up again, as a recurrent layer's matrices are."""
+
+    def rule(node: Node, new: dict[Value, Value]) -> bool:
+        if node.primitive is not partition:
+            return False
+        join = graph.sole_source(node.inputs[0], p.concatenate, axis=node.attrs["axis"])
+        if join is None or [part.type for part in join.inputs] != [part.type for part in node.outputs]:
+            return False
+        new.update(zip(node.outputs, [new[part] for part in join.inputs], strict=True))
+        return True
+
+    return graph.rewritten(rule) if graph.has(partition) else graph
 
 
 def sink_transposes(graph: Graph) -> Graph:

@@ -17,6 +17,7 @@ from gluonic._operators.helpers import (
 )
 from gluonic._operators.registry import operator
 from gluonic._primitives import Shape, Value
+from gluonic._primitives.steering import equal_parts
 
 _ND_CODES = {0: "keep", -2: "rest", -3: "merge", -4: "split"}
 _NPX_CODES = {-2: "keep", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
@@ -172,5 +173,5 @@ def split(data: Value, *, num_outputs: Count, axis: int = 1, squeeze_axis: bool 
     axis = one_axis(axis, data.shape)
     width, rest = divmod(data.shape[axis], num_outputs)
     require(width and not rest, f"axis {axis} of {data.shape} does not split into {num_outputs} equal parts.")
-    parts = [p.slice_along(data, axis, index * width, (index + 1) * width) for index in range(num_outputs)]
+    parts = equal_parts(data, axis, num_outputs)
     return [squeeze(part, axis=(axis,)) for part in parts] if squeeze_axis else parts

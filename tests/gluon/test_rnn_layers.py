@@ -171,3 +171,11 @@ def test_a_file_of_another_layer_is_refused(writer, reader, named, tmp_path):
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError, MXNetError), match=message):
         call()
+
+
+def test_a_compiled_layer_does_not_copy_its_matrices_into_a_vector():
+    layer = ready(rnn.GRU(32, input_size=32))
+    layer.hybridize()
+    layer(noise(1, 1, 32))
+    vector_bytes = sum(4 * each.data().size for each in layer.collect_params().values())
+    assert layer._graphs.latest._function._executables[-1].plan.arena_bytes < vector_bytes
