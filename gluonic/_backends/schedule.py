@@ -56,6 +56,11 @@ class Schedule:
     def copy(self, source: View, target: View) -> None:
         raise NotImplementedError
 
+    @staticmethod
+    def panel_width(node: Node) -> int:
+        """Return the width of the `panels` in which a product is best given a steady right factor, or 0 for none."""
+        return 0
+
     def poison(self, buffer: Buffer) -> Step:
         """Return a step that fills the buffer with NaN."""
         raise NotImplementedError
@@ -102,17 +107,26 @@ class Schedule:
             self.steps.append(Step(label, launch, reads, writes, in_place, is_plain_copy))
 
     def run(
-        self, node: Node, launch: Launch, reads: Sequence[View], in_place: Sequence[tuple[int, int]] = (), flops: int = 0
+        self,
+        node: Node,
+        launch: Launch,
+        reads: Sequence[View],
+        in_place: Sequence[tuple[int, int]] = (),
+        flops: int = 0,
+        kernel: str = "",
     ) -> list[View]:
         """Emit a kernel whose operands are the node's inputs and outputs, all row-major."""
         writes = [self.new_like(output) for output in node.outputs]
-        self.emit(node.primitive.name, launch, [self.row_major(view) for view in reads], writes, in_place, flops=flops)
+        reads = [self.row_major(view) for view in reads]
+        self.emit(kernel or node.primitive.name, launch, reads, writes, in_place, flops=flops)
         return writes
 
     def run_on_host(self, node: Node, function: Callable[..., Any], reads: Sequence[View]) -> list[View]:
         """Have `function` map read-only NumPy arrays of the inputs, which it must not keep, to the node's outputs."""
         writes = [self.new_like(output) for output in node.outputs]
-        self.steps.append(Step(Label(node.primitive.name), HostCall(function), [*map(self.row_major, reads)], writes, ()))
+        self.steps.append(
+            Step(Label(node.primitive.name), HostCall(function), [*map(self.row_major, reads)], writes, ())
+        )
         return writes
 
 

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gluonic import _primitives as p
+from gluonic._backends.cpu import CpuSchedule
 from gluonic._base.collector import collector_paused
-from gluonic._compiler import patterns, simplify
+from gluonic._compiler import epilogues, patterns, simplify
 from gluonic._compiler.autodiff import gradients
 from gluonic._compiler.graph import Graph
 from gluonic._compiler.planning import make_plan
+from gluonic._compiler.steady import Steady, pack_weights
 from gluonic._ext.array import Spec, Tracked
 from gluonic._ext.dispatch import ScalarSlot
 from gluonic._ext.executable import Executable, set_copy_compiler
@@ -64,12 +66,29 @@ class Compilation:
     def __exit__(self, *exception: object) -> None:
         p.current_words.reset(self._token)
 
-    def finish(self, result: Result) -> Executable:
+    @property
+    def wants_gradients(self) -> bool:
+        return any(self._wanted)
+
+    def finish(self, result: Result, steady: Steady | None = None) -> Executable:
         graph = Graph(self._inputs, [*result.outputs, *result.updates.values()])
         updated = tuple(self._inputs.index(value) for value in result.updates)
         for rewrite in EARLY_PASSES:
             graph = rewrite(graph)
-        return _executable(graph, self._specs, self._wanted, updated, self._words.draws)
+        if steady is None or self.wants_gradients:  # in training, every weight changes before it is used again
+            return _executable(graph, self._specs, self._wanted, updated, self._words.draws)
+        graph = epilogues.fuse_epilogues(epilogues.fold_norms(graph, steady.values(graph)))
+        graph = pack_weights(graph, steady.values(graph), CpuSchedule.panel_width)
+        graph, specs, derived = steady.hoist(graph, self._specs, _row_major_executable)
+        executable = _executable(graph, specs, (), updated, self._words.draws)
+        executable.derived = derived
+        return executable
+
+
+def _row_major_executable(graph: Graph, specs: Sequence[Spec]) -> Executable:
+    plan, output_specs, may_share = make_plan(graph, specs, channels_last=False)
+    plan.name = "_prepare_weights"
+    return Executable(plan, output_specs, 1, (), 0, may_share)
 
 
 def _executable(

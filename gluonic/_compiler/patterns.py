@@ -1,12 +1,11 @@
 """Passes that hand a run of primitives to one fused kernel."""
 
 from gluonic import _primitives as p
-from gluonic._base import dtypes
 from gluonic._compiler.graph import Graph
 from gluonic._primitives import Geometry, Node, Value
 
 
-def _bias_of(addition: Node) -> Value | None:
+def bias_of(addition: Node) -> Value | None:
     """Return the vector that an addition broadcasts along its first operand's last axis."""
     spread = addition.inputs[1].made_by(p.broadcast)
     return spread.inputs[0] if spread and spread.inputs[0].shape == addition.outputs[0].shape[-1:] else None
@@ -29,7 +28,7 @@ def fuse_batch_norm(graph: Graph) -> Graph:
             return False
         x, gamma, beta = node.inputs
         addition = graph.sole_source(x, p.elementwise, function="add")
-        bias = addition and _bias_of(addition)
+        bias = addition and bias_of(addition)
         if addition and bias:
             x = addition.inputs[0]
         relu = graph.sole_user(node.outputs[0], p.elementwise, function="relu")
@@ -57,25 +56,3 @@ def fuse_cross_entropy(graph: Graph) -> Graph:
         return True
 
     return graph.rewritten(rule) if graph.has(p.pick) else graph
-
-
-def fuse_epilogues(graph: Graph) -> Graph:
-    """Have a matrix product or a convolution add its bias and rectify while the result is in registers."""
-
-    def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node.primitive is not p.elementwise or not dtypes.is_float(node.outputs[0].dtype):
-            return False
-        relu = node.attrs["function"] == "relu"
-        addition = graph.sole_source(node.inputs[0], p.elementwise) if relu else node
-        bias = _bias_of(addition) if addition and addition.attrs["function"] == "add" else None
-        if not (relu or bias):
-            return False
-        value = addition.inputs[0] if addition and bias else node.inputs[0]
-        product = graph.sole_source(value, p.matmul) or graph.sole_source(value, p.convolution)
-        if product is None:
-            return False
-        inputs = [new[x] for x in (*product.inputs, bias) if x]
-        new[node.outputs[0]] = p.with_epilogue(*inputs, product=product.primitive, relu=relu, **product.attrs)
-        return True
-
-    return graph.rewritten(rule) if graph.has(p.matmul, p.convolution) and graph.has(p.elementwise) else graph

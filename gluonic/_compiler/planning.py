@@ -12,13 +12,13 @@ from gluonic._backends.cpu import CpuSchedule
 from gluonic._backends.schedule import HostCall, Schedule, Step
 from gluonic._backends.views import Buffer, View
 from gluonic._base import dtypes, settings
-from gluonic._compiler import chains, patterns, simplify
+from gluonic._compiler import chains, epilogues, simplify
 from gluonic._compiler.graph import Graph
 from gluonic._compiler.memory import Lifetimes, place_temporaries
 from gluonic._ext.array import Spec, spec_of
 from gluonic._ext.plan import Plan
 
-PASSES = (simplify.canonicalize, simplify.absorb_transposed_products, patterns.fuse_epilogues, chains.fuse_chains)
+PASSES = (simplify.canonicalize, simplify.absorb_transposed_products, epilogues.fuse_epilogues, chains.fuse_chains)
 _POISON = settings.poisons_memory()
 
 

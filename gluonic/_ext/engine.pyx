@@ -230,6 +230,12 @@ def waitall():
         raise_failure(first)
 
 
+def finish(Plan plan not None):
+    """Run a plan that has no inputs or outputs, and wait for it."""
+    submit(reserve(plan, b""), plan, None)
+    wait(submitted.value)
+
+
 def empty_cache():
     wait(submitted.value)
     pool.trim(reaped, True)

@@ -38,6 +38,7 @@ cdef class Derived:
     cdef tuple sources
     cdef int64_t[::1] stamps  # each source's version and offset
     cdef Array array
+    cdef object __weakref__
 
     def __init__(self, Executable executable not None, tuple sources):
         self.executable, self.sources, self.stamps = executable, sources, np.zeros(2 * len(sources) + 1, np.int64)

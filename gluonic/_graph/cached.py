@@ -9,6 +9,7 @@ from gluonic import _primitives as p
 from gluonic._base.collector import collector_paused
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Compilation, Result
+from gluonic._compiler.steady import Steady
 from gluonic._ext.dispatch import Dispatcher
 from gluonic._ext.executable import Executable
 from gluonic._graph.nodes import Entry, Node, as_made
@@ -16,6 +17,7 @@ from gluonic._operators.binding import ND
 from gluonic._primitives import Value
 
 Monitor = Callable[[Node, list[Any], list[Any]], None]
+_PARAMETER_ROLES = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
 
 
 def listed(results: Any) -> list[Any]:
@@ -39,8 +41,18 @@ class GraphFunction(Dispatcher):
         if kwargs or len(inputs) != len(self.inputs) or not all(isinstance(value, Value) for value in inputs):
             raise MXNetError(f"{self.__name__} takes {len(self.inputs)} arrays, by position.")
         with compilation:
-            result = self._evaluate(inputs)
-        return compilation.finish(result)
+            result = self._evaluate(inputs, compilation.wants_gradients)
+        return compilation.finish(result, self._steady)
+
+    @functools.cached_property
+    def _steady(self) -> Steady | None:
+        """Inputs that an operator takes as its parameters are likely to be the same from call to call."""
+        roles = (
+            (role, entry) for node in self.nodes for role, entry in zip(node.input_names, node.inputs, strict=False)
+        )
+        parameters = {entry for role, entry in roles if role in _PARAMETER_ROLES}
+        positions = [position for position, entry in enumerate(self.inputs) if entry in parameters]
+        return Steady(positions) if positions else None
 
     @functools.cached_property
     def _node_by_node(self) -> "Interpreter":
@@ -49,11 +61,11 @@ class GraphFunction(Dispatcher):
     def _call_sparse(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         return self._node_by_node(*args)
 
-    def _evaluate(self, inputs: list[Value]) -> Result:
+    def _evaluate(self, inputs: list[Value], orders_sums: bool) -> Result:
         given = dict(zip(self.inputs, inputs, strict=True))
         values = dict(given)
         for node in self.nodes:
-            operands = [p.boundary(values[entry]) for entry in node.inputs]
+            operands = [p.boundary(values[entry]) if orders_sums else values[entry] for entry in node.inputs]
             outputs, updates = node.apply(operands)
             values.update(zip(node.entries, outputs, strict=True))
             for entry, operand in zip(node.inputs, operands, strict=True):

@@ -81,7 +81,7 @@ def leaky_relu(
     if act_type in ("elu", "selu"):
         return (_elu(x, slope) if act_type == "elu" else _SELU_SCALE * _elu(x, _SELU_ALPHA)).astype(dtype)
     if act_type == "gelu":
-        return (0.5 * x * (1 + f.erf(x / math.sqrt(2)))).astype(dtype)
+        return f.gelu(x).astype(dtype)
     factor: Value | float = slopes[0].broadcast_to(x.shape) if slopes else slope
     if act_type == "rrelu":
         place = p.uniform(p.random_state(), shape=x.shape, dtype=x.dtype) if is_training() else 0.5

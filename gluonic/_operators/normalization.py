@@ -78,7 +78,7 @@ def batch_norm(
         mean, variance = batch
     else:
         mean, variance = p.stop_gradient(mean), p.stop_gradient(variance)
-        y = (x - mean) * (scale * f.rsqrt(variance + eps)) + shift
+        y = p.fixed_norm(x, mean, variance, scale, shift, eps=eps)
 
     outputs = [y.astype(_result_dtype(data, statistics_dtype)).move_axis(-1, axis)]
     if output_mean_var:

@@ -5,6 +5,8 @@ from gluonic._primitives.indexing import gather, pick, scatter_add, scatter_set
 from gluonic._primitives.normalization import (
     batch_norm,
     batch_norm_gradient,
+    fixed_norm,
+    normalized_weight,
     picked_log_softmax,
     picked_log_softmax_gradient,
     softmax,
@@ -18,6 +20,7 @@ from gluonic._primitives.products import (
     convolution_data_gradient,
     convolution_weight_gradient,
     matmul,
+    panels,
     with_epilogue,
 )
 from gluonic._primitives.reductions import REDUCTIONS, mean, reduce

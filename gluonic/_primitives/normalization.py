@@ -126,6 +126,34 @@ def _batch_norm_gradient(
     return [(grad - (dbeta + normalized * dgamma) / count) * (gamma * inverse_std), dgamma, dbeta]
 
 
+@Primitive
+def fixed_norm(x: Value, center: Value, variance: Value, gamma: Value, beta: Value, *, eps: float) -> Type:
+    """Normalize by given statistics. It is a primitive so that the compiler can fold it into the product before it."""
+    return x.shape, common_dtype(x, center, variance, gamma, beta)
+
+
+fixed_norm.decomposition(
+    lambda x, center, variance, gamma, beta, eps: (x - center) * _gain(variance, gamma, eps) + beta
+)
+
+
+def _gain(variance: Value, gamma: Value, eps: float) -> Value:
+    return gamma * f.rsqrt(variance + eps)
+
+
+@Primitive
+def normalized_weight(weight: Value, *statistics: Value, axis: int, eps: float) -> Type:
+    """A weight whose results, which lie along `axis`, come out scaled as `fixed_norm` would scale them."""
+    return weight.type
+
+
+@normalized_weight.decomposition
+def _normalized_weight(
+    weight: Value, _: Value, variance: Value, gamma: Value, *__: Value, axis: int, eps: float
+) -> Value:
+    return weight * _gain(variance, gamma, eps).reshape(gamma.size, *(1,) * (weight.ndim - 1 - axis))
+
+
 def standardized(x: Value, axes: Shape, eps: float) -> tuple[Value, Value, Value]:
     """Return `x` with mean 0 and variance 1 over the axes, and the mean and standard deviation that it had."""
     center = mean(x, axes)

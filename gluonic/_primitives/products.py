@@ -1,11 +1,15 @@
 """Matrix products and convolutions. Each is linear in both inputs, so the family is closed under differentiation."""
 
-from typing import NamedTuple
+import itertools
+import math
+from typing import Any, NamedTuple
 
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._primitives.core import Primitive, Shape, Type, Value, common_dtype
 from gluonic._primitives.pointwise import f
+from gluonic._primitives.shaping import concatenate, slice_along, update_window, window
+from gluonic._primitives.sources import full
 
 WIDE_FLOATS = (dtypes.float32, dtypes.float64)
 
@@ -59,14 +63,63 @@ convolution_weight_gradient.vjp(
 )
 
 
+@convolution_data_gradient.shortcut
+def _spread_few_windows(grad: Value, weight: Value, *, geometry: Geometry, groups: int) -> Value | None:
+    """Where a few huge windows cover the input, a correlation would multiply little but padding."""
+    in_size, out_size, kernel, stride, pad, dilation = geometry
+    batch, windows = grad.shape[0], math.prod(out_size)
+    if groups > 1 or not 0 < windows <= 64 or 16 * windows > math.prod(kernel) or not (grad.size and weight.size):
+        return None
+    patches = (grad.as_matrix(-1) @ weight.as_matrix(1)).reshape(batch, windows, *weight.shape[1:])
+    reach = zip(in_size, out_size, kernel, stride, pad, dilation, strict=True)
+    padded = (max(n + before, (out - 1) * s + (k - 1) * d + 1) for n, out, k, s, before, d in reach)
+    zeros = total = full((batch, weight.shape[1], *padded), 0, grad.dtype)
+    for number, position in enumerate(itertools.product(*map(range, out_size))):
+        patch = slice_along(patches, 1, number, number + 1).reshape(batch, *weight.shape[1:])
+        starts = (0, 0, *(index * step for index, step in zip(position, stride, strict=True)))
+        total = total + update_window(zeros, patch, starts=starts, steps=(1, 1, *dilation))
+    inside = window(total, starts=(0, 0, *pad), sizes=(*total.shape[:2], *in_size), steps=(1,) * total.ndim)
+    return inside.move_axis(1, -1)
+
+
 @Primitive
-def with_epilogue(a: Value, b: Value, *bias: Value, product: Primitive, relu: bool, **attrs: object) -> Type:
-    """A matrix product or a convolution, whose kernel adds a bias and rectifies before it stores."""
-    return product.type_rule(a, b, **attrs)
+def panels(matrix: Value, *, width: int) -> Type:
+    """A matrix cut into strips of `width` columns, the last filled up with zeros: as a product's kernel reads it."""
+    return (-(-matrix.shape[1] // width), matrix.shape[0], width), matrix.dtype
+
+
+@panels.decomposition
+def _panels(matrix: Value, *, width: int) -> Value:
+    rows, columns = matrix.shape
+    if columns % width:
+        matrix = concatenate(matrix.T, full((-columns % width, rows), 0, matrix.dtype), axis=0).T
+    return matrix.T.reshape(-(-columns // width), width, rows).T
+
+
+@Primitive
+def with_epilogue(
+    a: Value,
+    b: Value,
+    *terms: Value,
+    product: Primitive,
+    bias: bool = False,
+    addend: bool = False,
+    relu: bool = False,
+    packed: Shape | None = None,
+    **attrs: object,
+) -> Type:
+    """A matrix product or a convolution, whose kernel adds a bias, then a whole array, and rectifies before it stores.
+
+    If `packed` gives b's own shape, b comes as the `panels` of a matrix with a column for each channel of the result.
+    """
+    return product.type_rule(a, Value(packed, b.dtype) if packed else b, **attrs)
 
 
 @with_epilogue.decomposition
-def _with_epilogue(a: Value, b: Value, *bias: Value, product: Primitive, relu: bool, **attrs: object) -> Value:
-    out = product(a, b, **attrs)
-    out = out + bias[0] if bias else out
+def _with_epilogue(a: Value, b: Value, *terms: Value, product: Primitive, **attrs: Any) -> Value:
+    _, _, relu, packed = (attrs.pop(option, None) for option in ("bias", "addend", "relu", "packed"))
+    if packed:
+        columns = slice_along(b.T.as_matrix(2), 0, 0, packed[product is matmul])
+        b = columns.T if product is matmul else columns.reshape(*packed)
+    out = sum(terms, product(a, b, **attrs))
     return f.relu(out) if relu else out

@@ -215,6 +215,13 @@ _TABLE = (
     _real("sigmoid", "T e = exp(-fabs(x)); (x < 0 ? e : 1) / (1 + e)", lambda g, out: g * out * (1 - out), cost=0.5),
     _real("softplus", "(x > 0 ? x : 0) + log1p(exp(-fabs(x)))", lambda f, g, out: -g * f.expm1(-out), cost=1.3),
     _real("erf", "erf(x)", lambda f, g, x: g * (2 / math.sqrt(math.pi)) * f.exp(-x * x), cost=0.9),
+    _real("gelu", "x * normal_cdf(x)", lambda f, g, x: g * f.gelu_slope(x), cost=0.5),
+    _real(
+        "gelu_slope",
+        "normal_cdf(x) + x * normal_pdf(x)",
+        lambda f, g, x: g * (2 - x * x) * f.exp(-0.5 * x * x) / math.sqrt(2 * math.pi),
+        cost=0.8,
+    ),
     _numeric("relu", "x <= 0 ? 0 : x", lambda f, g, out: f.relu_gradient(g, out)),
     _numeric("relu_gradient", "y > 0 ? x : 0", lambda f, g, y: f.relu_gradient(g, y), None),
     _numeric("floor", "floor(x)", None, integers="x"),

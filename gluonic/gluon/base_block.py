@@ -73,7 +73,12 @@ class Block:
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, Block | Parameter) and "_children" not in vars(self):
             raise AttributeError(f"{type(self).__name__} must call super().__init__() before it assigns self.{name}.")
-        if isinstance(vars(self).get(name), Block | Parameter):
+        if isinstance(old := vars(self).get(name), Block | Parameter):
+            if not isinstance(value, Block | Parameter | None):  # more likely a slip than a wish to drop it
+                raise TypeError(
+                    f"{type(self).__name__}.{name} is a {type(old).__name__}, which a {type(value).__name__} cannot "
+                    "replace. Give a parameter new values with set_data(), or delete the attribute first."
+                )
             self._unregister(name, value)
         if isinstance(value, Block):
             self.register_child(value, name)

@@ -95,6 +95,8 @@ class SymbolBlock(HybridBlock):
 
 
 def _parameter_for(variable: nodes.Node, is_state: bool) -> Parameter:
+    if int(variable.notes.get("__storage_type__", 0)) > 0:
+        raise AssertionError(f"SymbolBlock cannot hold the sparse parameter {variable.name!r}: make it an input.")
     shape, dtype = declared_type(variable)
     return Parameter(
         variable.name,

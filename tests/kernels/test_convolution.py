@@ -113,9 +113,9 @@ def run(launch, *inputs, like):
 
 def all_passes(geometry, x, w, dy):
     return (
-        run(convolution.forward(x.dtype, geometry), x, w, like=dy),
-        run(convolution.data_gradient(x.dtype, geometry), dy, w, like=x),
-        run(convolution.weight_gradient(x.dtype, geometry), x, dy, like=w),
+        run(next(convolution.forward(x.dtype, geometry)), x, w, like=dy),
+        run(next(convolution.data_gradient(x.dtype, geometry)), dy, w, like=x),
+        run(next(convolution.weight_gradient(x.dtype, geometry)), x, dy, like=w),
     )
 
 
@@ -177,8 +177,8 @@ def test_nan_and_infinity_survive_a_zero_factor(name, value):
 def test_a_filter_larger_than_the_scratch_memory():
     geometry = layer(1, 1, 1, (300_002,), 300_000)
     x, w, dy = (np.rint(array) for array in operands(geometry, np.float32))  # sums of small integers are exact
-    y = run(convolution.forward(x.dtype, geometry), x, w, like=dy)
-    dw = run(convolution.weight_gradient(x.dtype, geometry), x, dy, like=w)
+    y = run(next(convolution.forward(x.dtype, geometry)), x, w, like=dy)
+    dw = run(next(convolution.weight_gradient(x.dtype, geometry)), x, dy, like=w)
     np.testing.assert_array_equal(y.ravel(), np.correlate(x.ravel(), w.ravel()))
     np.testing.assert_array_equal(dw.ravel(), np.correlate(x.ravel(), dy.ravel()))
 
@@ -190,9 +190,9 @@ def test_bias_and_relu_equal_the_separate_steps(name, dtype):
     x, w, dy = operands(geometry, dtype)
     bias = np.linspace(-1, 1, geometry.out_channels, dtype=dtype)
     bias[1::7] = np.nan
-    plain = run(convolution.forward(dtype, geometry), x, w, like=dy)
+    plain = run(next(convolution.forward(dtype, geometry)), x, w, like=dy)
     for has_bias, relu in [(True, False), (False, True), (True, True)]:
-        launch = convolution.forward(dtype, geometry, bias=has_bias, relu=relu)
+        launch = next(convolution.forward(dtype, geometry, bias=has_bias, relu=relu))
         expected = plain + bias if has_bias else plain
         result = run(launch, x, w, *[bias] * has_bias, like=dy)
         np.testing.assert_array_equal(result, np.maximum(expected, 0) if relu else expected)
@@ -217,8 +217,8 @@ def test_results_do_not_depend_on_the_thread_count():
 def test_bad_arguments_raise():
     good = layer(1, 4, 4, (5, 5), 3)
     with pytest.raises(TypeError, match="int64"):
-        convolution.forward(np.dtype(np.int64), good)
+        next(convolution.forward(np.dtype(np.int64), good))
     faults = {"divide": {"groups": 3}, "positive": {"stride": (1, 0, 1)}, "negative": {"batch": -1}}
     for message, change in faults.items():
         with pytest.raises(ValueError, match=message):
-            convolution.data_gradient(np.dtype(np.float32), good._replace(**change))
+            next(convolution.data_gradient(np.dtype(np.float32), good._replace(**change)))

@@ -93,6 +93,8 @@ REFERENCES = {
     "gamma": special.gamma,
     "gammaln": lambda x: np.where(np.isinf(x), np.inf, special.gammaln(x)),
     "erfinv": special.erfinv,
+    "gelu": lambda x: x * special.ndtr(x),
+    "gelu_slope": lambda x: special.ndtr(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi),
     "relu": lambda x: np.where(x <= 0, 0, x),
     "round_halves_down": lambda x: np.copysign(np.ceil(x.astype(float64) - 0.5), x).astype(x.dtype),
     "relu_gradient": lambda x, y: np.where(y > 0, x, 0),
@@ -103,6 +105,13 @@ ULPS |= {"sigmoid": 3, "softplus": 3, "erf": 2, "power": 1, "ldexp": 3, "erfinv"
 ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "arctan", "arctan2", "cbrt", "hypot"), 2)
 ULPS |= dict.fromkeys(("sinh", "cosh", "arcsinh", "arccosh", "arctanh"), 3) | {"gamma": 9, "gammaln": 9}
 ULPS["logaddexp"] = 1 / 0.026 / 2  # half a unit of the terms -0.5 and 0.474, which cancel to -0.026
+
+
+@pytest.mark.parametrize("name", ["gelu", "gelu_slope"])
+def test_gelu_has_a_small_absolute_error(name):
+    x = np.linspace(-12, 12, 100_001, dtype=float32)
+    errors = np.abs(apply(name, float32, x) - REFERENCES[name](x.astype(float64)))
+    assert (errors / np.maximum(x, 1)).max() < 2e-7
 
 
 def reference(name):

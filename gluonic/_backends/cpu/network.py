@@ -1,87 +1,21 @@
-"""Lowerings of products, convolutions, pooling, normalizations and optimizer steps."""
+"""Lowerings of pooling, normalizations, recurrences and optimizer steps."""
 
 import math
-from collections.abc import Sequence
-from types import SimpleNamespace
 
 from gluonic import _primitives as p
+from gluonic._backends.cpu.products import in_three_dimensions
 from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
-from gluonic._ext.kernels import convolution, gemm, layer_norm, normalization, optimizer, pooling, recurrence, softmax
-from gluonic._primitives import Geometry, Node
+from gluonic._ext.kernels import layer_norm, normalization, optimizer, pooling, recurrence, softmax
+from gluonic._primitives import Node
 from gluonic._primitives import normalization as norms
 from gluonic._primitives.recurrence import recur, recur_back
 
 
-@lowers(p.with_epilogue)
-def _with_epilogue(schedule: Schedule, node: Node, *inputs: View) -> View | Sequence[View]:
-    lowering = _matmul if node.attrs["product"] is p.matmul else _convolution
-    return lowering(schedule, node, *inputs)
-
-
-@lowers(p.matmul)
-def _matmul(schedule: Schedule, node: Node, a: View, b: View, *bias: View) -> View:
-    out = schedule.new_like(node.outputs[0])
-    batch, rows, columns = (1, *out.shape)[-3:]
-    launch = gemm.matmul(
-        out.dtype,
-        batch,
-        rows,
-        columns,
-        a.shape[-1],
-        (0, *a.strides)[-3:],
-        (0, *b.strides)[-3:],
-        bias=bool(bias),
-        relu=node.attrs.get("relu", False),
-    )
-    schedule.emit("matmul", launch, [a, b, *map(schedule.row_major, bias)], [out], flops=2 * out.size * a.shape[-1])
-    return out
-
-
-def _in_three_dimensions(geometry: Geometry, **counts: int) -> SimpleNamespace:
-    filled = {name: (0 if name == "pad" else 1,) * (3 - len(of)) + of for name, of in geometry._asdict().items()}
-    return SimpleNamespace(**filled, **counts)
-
-
-def _convolution_geometry(node: Node, batch: int, weight_shape: tuple[int, ...]) -> SimpleNamespace:
-    groups = node.attrs["groups"]
-    return _in_three_dimensions(
-        node.attrs["geometry"],
-        batch=batch,
-        in_channels=weight_shape[1] * groups,
-        out_channels=weight_shape[0],
-        groups=groups,
-    )
-
-
-def _flops(shape: SimpleNamespace) -> int:
-    weights = shape.in_channels // shape.groups * shape.out_channels * math.prod(shape.kernel)
-    return 2 * shape.batch * math.prod(shape.out_size) * weights
-
-
-@lowers(p.convolution)
-def _convolution(schedule: Schedule, node: Node, x: View, weight: View, *bias: View) -> list[View]:
-    geometry = _convolution_geometry(node, x.shape[0], weight.shape)
-    launch = convolution.forward(x.dtype, geometry, bias=bool(bias), relu=node.attrs.get("relu", False))
-    return schedule.run(node, launch, [x, weight, *bias], flops=_flops(geometry))
-
-
-@lowers(p.convolution_data_gradient)
-def _convolution_data_gradient(schedule: Schedule, node: Node, grad: View, weight: View) -> list[View]:
-    geometry = _convolution_geometry(node, grad.shape[0], weight.shape)
-    return schedule.run(node, convolution.data_gradient(grad.dtype, geometry), [grad, weight], flops=_flops(geometry))
-
-
-@lowers(p.convolution_weight_gradient)
-def _convolution_weight_gradient(schedule: Schedule, node: Node, x: View, grad: View) -> list[View]:
-    geometry = _convolution_geometry(node, x.shape[0], node.outputs[0].shape)
-    return schedule.run(node, convolution.weight_gradient(x.dtype, geometry), [x, grad], flops=_flops(geometry))
-
-
 @lowers(p.max_pool, p.max_unpool, p.pool_take, p.sum_pool, p.sum_unpool)
 def _pool(schedule: Schedule, node: Node, x: View, *winners: View) -> list[View]:
-    window = _in_three_dimensions(node.attrs["geometry"], batch=x.shape[0], channels=x.shape[-1])
+    window = in_three_dimensions(node.attrs["geometry"], batch=x.shape[0], channels=x.shape[-1])
     return schedule.run(node, getattr(pooling, node.primitive.name)(x.dtype, window), [x, *winners])
 
 

@@ -6,9 +6,9 @@ from typing import ClassVar
 from gluonic._backends.schedule import Label, Lowering, Schedule, Step
 from gluonic._backends.views import Buffer, View, memory_order
 from gluonic._base import dtypes
-from gluonic._ext.kernels import elementwise, transpose
+from gluonic._ext.kernels import elementwise, gemm, transpose
 from gluonic._ext.launch import Launch
-from gluonic._primitives import Primitive
+from gluonic._primitives import Node, Primitive
 from gluonic._primitives.pointwise import Step as ChainStep
 
 
@@ -25,6 +25,14 @@ class CpuSchedule(Schedule):
         else:
             launch = chain_launch([source], (), [(0, target)])
         self.emit("copy", launch, [source], [target], [(0, 0)] if is_plain else [], is_plain)
+
+    @staticmethod
+    def panel_width(node: Node) -> int:
+        weight, out = node.inputs[1], node.outputs[0]
+        is_single = node.attrs["groups"] == 1 if "groups" in node.attrs else weight.ndim == 2
+        is_vector = out.size == out.shape[-1] or out.shape[-1] == 1  # its kernel packs nothing
+        suits = is_single and not is_vector and out.dtype == dtypes.float32 and out.size and node.inputs[0].size
+        return gemm.panel_width(out.dtype) if suits else 0
 
     def poison(self, buffer: Buffer) -> Step:
         target = View.dense(buffer, dtypes.uint8, (buffer.nbytes,))

@@ -4,6 +4,7 @@ Activations are contiguous and channels-last, (N, D, H, W, C). Weights are conti
 (out_channels, in_channels / groups, kD, kH, kW). No result depends on the thread count.
 """
 
+from collections.abc import Iterator
 from math import prod
 from types import SimpleNamespace
 from typing import Protocol
@@ -16,6 +17,7 @@ from gluonic._ext.kernels.gemm import matmul
 from gluonic._ext.launch import Launch
 
 Triple = tuple[int, int, int]
+Methods = Iterator[Launch]  # each that applies, the likely fastest first
 
 
 class Geometry(Protocol):
@@ -43,46 +45,52 @@ class Geometry(Protocol):
     def dilation(self) -> Triple: ...
 
 
-def forward(dtype: DTypeLike, geometry: Geometry, *, bias: bool = False, relu: bool = False) -> Launch:
-    """Plan `y = relu(correlate(x, w) + bias)` over the operands x, w, bias (if any) and y."""
+def forward(dtype: DTypeLike, geometry: Geometry, **how: bool) -> Methods:
+    """Plan `y = relu(correlate(x, w) + bias + addend)`, with the operands and the options of `gemm.matmul`.
+
+    `packed` weights, which must be of one group, are the matrix of (channels x taps, filters) in panels.
+    """
     _check(dtype, geometry)
     if _is_empty(geometry) or _is_pointwise(geometry):
         pixels, filters = geometry.batch * prod(geometry.out_size), geometry.out_channels
         depth = 0 if _is_empty(geometry) else geometry.in_channels
-        return matmul(dtype, 1, pixels, filters, depth, (0, depth, 1), (0, 1, depth), bias=bias, relu=relu)
+        yield matmul(dtype, 1, pixels, filters, depth, (0, depth, 1), (0, 1, depth), **how)
+        return
     if _is_float32_3x3(dtype, geometry):
-        for method in (winograd, depthwise):
-            if method.suits(geometry):
-                return method.convolve(geometry, flipped=False, bias=bias, relu=relu)
-    return direct.forward(dtype, geometry, bias=bias, relu=relu)
+        if winograd.suits(geometry):
+            yield winograd.convolve(geometry, **how)
+        if depthwise.suits(geometry) and not how.get("addend"):
+            yield depthwise.convolve(geometry, bias=how.get("bias", False), relu=how.get("relu", False))
+    yield direct.forward(dtype, geometry, **how)
 
 
-def data_gradient(dtype: DTypeLike, geometry: Geometry) -> Launch:
+def data_gradient(dtype: DTypeLike, geometry: Geometry) -> Methods:
     """Plan the gradient of the input, over the operands dy, w and dx."""
     _check(dtype, geometry)
     if _is_empty(geometry) or _is_pointwise(geometry):
         pixels, channels = geometry.batch * prod(geometry.in_size), geometry.in_channels
         depth = 0 if _is_empty(geometry) else geometry.out_channels
-        return matmul(dtype, 1, pixels, channels, depth, (0, depth, 1), (0, channels, 1))
+        yield matmul(dtype, 1, pixels, channels, depth, (0, depth, 1), (0, channels, 1))
+        return
     if _is_float32_3x3(dtype, geometry) and geometry.stride == (1, 1, 1):
         adjoint = _adjoint(geometry)
-        for method in (winograd, depthwise):
-            if method.suits(adjoint):
-                return method.convolve(adjoint, flipped=True, bias=False, relu=False)
-    return direct.data_gradient(dtype, geometry)
+        yield from (method.convolve(adjoint, flipped=True) for method in (winograd, depthwise) if method.suits(adjoint))
+    yield direct.data_gradient(dtype, geometry)
 
 
-def weight_gradient(dtype: DTypeLike, geometry: Geometry) -> Launch:
+def weight_gradient(dtype: DTypeLike, geometry: Geometry) -> Methods:
     """Plan the gradient of the weights, over the operands x, dy and dw."""
     _check(dtype, geometry)
     filters, filter_size = geometry.out_channels, geometry.in_channels // geometry.groups * prod(geometry.kernel)
     # A matrix product never splits its sum, so only a large result can occupy the threads.
     if _is_empty(geometry) or (_is_pointwise(geometry) and filters * filter_size >= 128 * 128):
         depth = 0 if _is_empty(geometry) else geometry.batch * prod(geometry.out_size)
-        return matmul(dtype, 1, filters, filter_size, depth, (0, 1, filters), (0, filter_size, 1), swapped=True)
+        yield matmul(dtype, 1, filters, filter_size, depth, (0, 1, filters), (0, filter_size, 1), swapped=True)
+    if _is_empty(geometry):
+        return
     if _is_float32_3x3(dtype, geometry) and winograd.suits(geometry):
-        return winograd.weight_gradient(geometry)
-    return direct.weight_gradient(dtype, geometry)
+        yield winograd.weight_gradient(geometry)
+    yield direct.weight_gradient(dtype, geometry)
 
 
 def _check(dtype: DTypeLike, geometry: Geometry) -> None:

@@ -83,7 +83,7 @@ def suits(shape):
     )
 
 
-def convolve(shape, *, bint flipped, bint bias, bint relu):
+def convolve(shape, *, bint flipped=False, bint bias=False, bint relu=False):
     cdef Launch launch = new_launch(run_bands, sizeof(Plan), 0)
     cdef Plan* p = <Plan*>launch.params
     cdef Band* band = &p.whole

@@ -11,8 +11,8 @@ from libc.string cimport memcpy, memset
 
 from gluonic._ext.kernels.blocking cimport ceil_div
 from gluonic._ext.kernels.gemm cimport (
-    PACKED_B_BYTES, Arithmetic, Block, Matrix, arithmetic_of, borrow_right, even_step, finish_ns,
-    matrix_at, pack_right, part_start, round_up,
+    PACKED_B_BYTES, Arithmetic, Block, Epilogue, Matrix, arithmetic_of, borrow_right, conclude, even_step, finish_ns,
+    matrix_at, pack_right, packed_right, part_start, result_of, round_up, workspace_of,
 )
 from gluonic._ext.kernels.partial_sums cimport PartialSums, add_up, split_count
 from gluonic._ext.launch cimport Kernel, Launch, new_launch
@@ -51,7 +51,8 @@ cdef struct Box:
 cdef struct Plan:
     const Arithmetic* arithmetic
     Correlation whole
-    bint backward, depthwise, bias, relu, oversized
+    Epilogue epilogue
+    bint backward, depthwise, oversized, prepacked
     int64_t groups, channels, columns  # the last two of one group, in the source and the target
     int64_t kernel_taps, taps, boxes, phases  # `taps` is the most in any phase
     int64_t slab  # how many channels are staged at once
@@ -223,7 +224,7 @@ cdef inline int64_t pixel_pitch(const Plan* p) noexcept nogil:
 
 
 cdef inline char* workspace_scratch(const Plan* p, char** operands, char* scratch) noexcept nogil:
-    return operands[3 + p.bias] + p.own_scratch if p.oversized else scratch
+    return workspace_of(p.epilogue, operands) + p.own_scratch if p.oversized else scratch
 
 
 cdef Block staged_block(const Plan* p, int64_t column_part, char* scratch) noexcept nogil:
@@ -252,7 +253,7 @@ cdef void correlate_task(void* job, int64_t index, char* scratch) noexcept nogil
         return
     scratch = workspace_scratch(p, operands, scratch)
     cdef Block block = staged_block(p, part, scratch)
-    block.rows, block.c = box.pixels, operands[2 + p.bias] + (group * p.columns + column) * size
+    block.rows, block.c = box.pixels, result_of(p.epilogue, operands) + (group * p.columns + column) * size
     list_pixels(<int64_t*>block.row_offsets, &box)
     list_targets(<int64_t*>block.c_offsets, &correlation, &box)
     taps = list_taps(<int64_t*>block.step_offsets, &correlation, &box, p.slab)
@@ -264,7 +265,7 @@ cdef void correlate_task(void* job, int64_t index, char* scratch) noexcept nogil
         channels = min(p.slab, p.channels - first)
         block.depth, block.accumulate = channels * taps, piece > 0
         if first + channels == p.channels:
-            block.bias, block.relu = operands[2] + (group * p.columns + column) * size if p.bias else NULL, p.relu
+            conclude(&block, p.epilogue, operands, (group * p.columns + column) * size)
         stage_box(
             p, &correlation, &box, scratch + p.staged,
             operands[0] + (column if p.depthwise else group * p.channels + first) * size,
@@ -275,6 +276,8 @@ cdef void correlate_task(void* job, int64_t index, char* scratch) noexcept nogil
                 p, &correlation, &block, weights + (first * p.columns + column) * p.kernel_taps * size, channels,
                 scratch + p.packed,
             )
+        elif p.prepacked:
+            packed_right(p.arithmetic, &block, weights, p.channels * taps, first * taps, column)
         else:
             pack_right(
                 p.arithmetic, &block,
@@ -439,16 +442,16 @@ cdef double box_ns(const Plan* p, const Box* box) noexcept:
     """Estimate the time of one part of the columns of one box and phase: its products, packing and staging."""
     cdef int64_t columns = min(widest_part(p), p.columns)
     cdef double per_step = box.pixels * ceil_div(columns, p.arithmetic.lanes) / (3.0 if p.depthwise else 6.0)
-    per_step += columns * (0.4 if p.backward else 0.1)
+    per_step += columns * (0.4 if p.backward else 0.1)  # about what fetching packed weights costs, too
     cdef double staging = 0.08 * box.staged_size * p.channels / p.slab
     return 500 + 2 * box.pixels + staging + per_step * (4 + <double>p.channels * p.kernel_taps / p.phases)
 
 
-cdef Launch plan_correlation(dtype, shape, bint backward, bint bias, bint relu):
+cdef Launch plan_correlation(dtype, shape, bint backward, Epilogue epilogue, bint prepacked):
     cdef Launch launch = new_plan(run_correlation, dtype, shape, backward)
     cdef Plan* p = <Plan*>launch.params
     cdef int64_t width = p.arithmetic.panel_width, threads = thread_count(), most = MAX_DEPTH // p.taps, pixels
-    p.bias, p.relu = bias, relu
+    p.epilogue, p.prepacked = epilogue, prepacked
     p.slab = min(even_step(p.channels, most, 16 if most >= 16 else 1), p.channels)
     most = DEPTHWISE_CHANNELS if p.depthwise else PACKED_B_BYTES // (p.slab * p.taps * p.arithmetic.itemsize)
     cdef int64_t parts = ceil_div(p.columns, even_step(p.columns, most, width)), best_parts = parts, best_pixels = 0
@@ -470,12 +473,12 @@ cdef Launch plan_correlation(dtype, shape, bint backward, bint bias, bint relu):
     return launch
 
 
-def forward(dtype, shape, *, bias, relu):
-    return plan_correlation(dtype, shape, False, bias, relu)
+def forward(dtype, shape, *, bias=False, addend=False, relu=False, packed=False):
+    return plan_correlation(dtype, shape, False, Epilogue(bias, addend, relu), packed)
 
 
 def data_gradient(dtype, shape):
-    return plan_correlation(dtype, shape, True, False, False)
+    return plan_correlation(dtype, shape, True, Epilogue(False, False, False), False)
 
 
 def weight_gradient(dtype, shape):

@@ -17,13 +17,14 @@ cdef extern from "simd/gemm.h" nogil:
         char* c
         int64_t c_row
         const char* bias
+        int64_t addend
         bint accumulate, relu
         const int64_t* row_offsets
         const int64_t* step_offsets
         const int64_t* c_offsets
         bint depthwise
         const char* upcoming
-        int64_t upcoming_bytes
+        int64_t upcoming_bytes, upcoming_run, upcoming_gap
 
     ctypedef struct Matrix:
         const char* data
@@ -41,7 +42,33 @@ cdef enum:
     PACKED_B_BYTES = 256 << 10  # half of the smallest common L2 cache
 
 
+cdef struct Span:
+    int64_t start, size
+
+# What follows a product. Its operands are the two factors, the bias and the addend if any, the result and the workspace.
+cdef struct Epilogue:
+    bint bias, addend, relu
+
+
 cdef const Arithmetic* arithmetic_of(dtype) except NULL
+
+
+cdef inline char* result_of(Epilogue epilogue, char** operands) noexcept nogil:
+    return operands[2 + epilogue.bias + epilogue.addend]
+
+
+cdef inline char* workspace_of(Epilogue epilogue, char** operands) noexcept nogil:
+    return operands[3 + epilogue.bias + epilogue.addend]
+
+
+cdef inline int64_t addend_distance(Epilogue epilogue, char** operands) noexcept nogil:
+    return operands[2 + epilogue.bias] - result_of(epilogue, operands)
+
+
+cdef inline void conclude(Block* block, Epilogue epilogue, char** operands, int64_t bias_offset) noexcept nogil:
+    """Have the last block of a sum apply the epilogue."""
+    block.bias = operands[2] + bias_offset if epilogue.bias else NULL
+    block.addend, block.relu = addend_distance(epilogue, operands), epilogue.relu
 
 
 cdef inline Matrix matrix_at(const void* data, int64_t row, int64_t column) noexcept nogil:
@@ -61,6 +88,16 @@ cdef inline void borrow_right(const Arithmetic* arithmetic, Block* block, Matrix
     block.b, block.b_step, block.b_panel = b.data, b.row, arithmetic.panel_width
 
 
+cdef inline void packed_right(
+    const Arithmetic* arithmetic, Block* block, const char* panels, int64_t rows, int64_t row, int64_t column
+) noexcept nogil:
+    """Have a block read from a matrix of `rows` rows that is in panels already, and fetch the rows that follow."""
+    cdef int64_t width = arithmetic.panel_width
+    block.b, block.b_step, block.b_panel = panels + (column * rows + row * width) * arithmetic.itemsize, width, rows * width
+    block.upcoming_bytes = block.depth * width * arithmetic.itemsize if block.columns <= width else 0
+    block.upcoming = block.b + block.upcoming_bytes
+
+
 cdef inline int64_t round_up(int64_t size, int64_t unit) noexcept nogil:
     return ceil_div(size, unit) * unit
 
@@ -74,6 +111,11 @@ cdef inline int64_t even_step(int64_t size, int64_t limit, int64_t unit) noexcep
 cdef inline int64_t part_start(int64_t size, int64_t unit, int64_t part, int64_t parts) noexcept nogil:
     """Where a part begins, when `size` is cut at multiples of `unit` into nearly equal parts."""
     return min(ceil_div(size, unit) * part // parts * unit, size)
+
+
+cdef inline Span part_span(int64_t size, int64_t unit, int64_t part, int64_t parts) noexcept nogil:
+    cdef int64_t start = part_start(size, unit, part, parts)
+    return Span(start, part_start(size, unit, part + 1, parts) - start)
 
 
 cdef inline double finish_ns(int64_t tasks, double each_ns, int64_t threads) noexcept nogil:

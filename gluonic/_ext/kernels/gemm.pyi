@@ -4,6 +4,7 @@ from numpy.typing import DTypeLike
 
 from gluonic._ext.launch import Launch
 
+def panel_width(dtype: DTypeLike) -> int: ...
 def matmul(
     dtype: DTypeLike,
     batch: int,
@@ -14,6 +15,8 @@ def matmul(
     b_strides: Sequence[int],
     *,
     bias: bool = False,
+    addend: bool = False,
     relu: bool = False,
+    packed: bool = False,
     swapped: bool = False,
 ) -> Launch: ...

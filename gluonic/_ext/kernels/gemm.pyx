@@ -28,6 +28,7 @@ cdef extern from "simd/gemm.h" nogil:
 cdef enum:
     MAX_DEPTH = 256  # of a block: six rows of A this long stay in L1 while B streams past
     COPIED_ROWS = 48  # of an A whose rows are not contiguous, at a time
+    CACHED_A_BYTES = 448 << 10
     VECTOR_ROWS = 512  # of a task of a matrix-vector product
     VECTOR_DEPTH = 1024
     TASK_NS = 2000  # a smaller task costs more to hand over than it saves
@@ -36,7 +37,8 @@ cdef struct Product:
     const Arithmetic* arithmetic
     int64_t batch, m, n, k
     int64_t a_batch, a_row, a_column, b_batch, b_row, b_column
-    bint bias, relu, swapped
+    Epilogue epilogue
+    bint swapped, packed
     int64_t depth_step, row_parts, column_parts, batch_step
 
 cdef struct Job:
@@ -62,41 +64,59 @@ cdef inline bint copies_a(const Product* p, int64_t columns) noexcept nogil:
 
 
 cdef inline bint packs_b(const Product* p, int64_t rows, int64_t columns) noexcept nogil:
+    if p.packed:
+        return False
     if p.b_column != 1 or columns % p.arithmetic.lanes:
         return True
     return max(p.b_row, -p.b_row) * p.depth_step > 4096 and rows > TILE_ROWS
 
 
-cdef void multiply_block(const Product* p, Block* block, const char* a, const char* b, char* scratch) noexcept nogil:
-    """Compute the rows and columns that `block` names, from the corners of A and B that belong to them."""
-    cdef const Arithmetic* arithmetic = p.arithmetic
-    cdef int64_t size = arithmetic.itemsize, rows = block.rows, start = 0, row
-    cdef char* c = block.c
-    cdef char* copied = scratch + PACKED_B_BYTES
-    cdef const char* bias = block.bias
-    while True:
-        block.depth = min(p.depth_step, p.k - start)
-        block.accumulate = start > 0
-        block.bias = bias if start + block.depth == p.k else NULL
-        block.relu = p.relu and start + block.depth == p.k
-        if packs_b(p, rows, block.columns):
-            pack_right(arithmetic, block, matrix_at(b, p.b_row, p.b_column), scratch)
+cdef void multiply_copied(const Product* p, Block block, const char* a, char* copied) noexcept nogil:
+    """Multiply a few rows at a time, each time fetching the next few. They are copied as they lie, if that is dense."""
+    cdef int64_t size = p.arithmetic.itemsize, rows = block.rows, row = 0
+    cdef bint is_transposed = p.a_row == 1
+    block.a, block.a_row, block.a_step = copied, round_up(block.depth, 16) | 16, 1
+    if is_transposed:
+        block.a_row, block.a_step, block.upcoming_run = 1, COPIED_ROWS, COPIED_ROWS * size
+        block.upcoming_gap = p.a_column * size - block.upcoming_run
+    while row < rows:
+        block.rows = min(COPIED_ROWS, rows - row)
+        if is_transposed:
+            p.arithmetic.copy(copied, COPIED_ROWS, matrix_at(a, p.a_column, 1), block.depth, block.rows)
+            block.upcoming = a + block.upcoming_run + 63
+            block.upcoming_bytes = block.depth * block.upcoming_run if row + COPIED_ROWS < rows else 0
         else:
-            borrow_right(arithmetic, block, matrix_at(b, p.b_row, 1))
-        if copies_a(p, block.columns):
-            block.a, block.a_row, block.a_step = copied, round_up(block.depth, 16) | 16, 1
-            row = 0
-            while row < rows:
-                block.rows, block.c = min(COPIED_ROWS, rows - row), c + row * p.n * size
-                arithmetic.copy(
-                    copied, block.a_row, matrix_at(a + row * p.a_row * size, p.a_row, p.a_column), block.rows,
-                    block.depth,
-                )
-                arithmetic.multiply(block)
-                row += COPIED_ROWS
+            p.arithmetic.copy(copied, block.a_row, matrix_at(a, p.a_row, p.a_column), block.rows, block.depth)
+        p.arithmetic.multiply(&block)
+        row, a, block.c = row + COPIED_ROWS, a + COPIED_ROWS * p.a_row * size, block.c + COPIED_ROWS * p.n * size
+
+
+cdef void multiply_rectangle(
+    const Product* p, char** operands, int64_t item, Span rows, Span columns, char* scratch
+) noexcept nogil:
+    cdef const Arithmetic* arithmetic = p.arithmetic
+    cdef int64_t size = arithmetic.itemsize, start = 0
+    cdef const char* a = operands[p.swapped] + (item * p.a_batch + rows.start * p.a_row) * size
+    cdef const char* b = operands[1 - p.swapped] + (item * p.b_batch + columns.start * p.b_column) * size
+    cdef Block block
+    memset(&block, 0, sizeof(Block))
+    block.rows, block.columns, block.c_row = rows.size, columns.size, p.n
+    block.c = result_of(p.epilogue, operands) + ((item * p.m + rows.start) * p.n + columns.start) * size
+    while True:
+        block.depth, block.accumulate = min(p.depth_step, p.k - start), start > 0
+        if start + block.depth == p.k:
+            conclude(&block, p.epilogue, operands, columns.start * size)
+        if p.packed:
+            packed_right(arithmetic, &block, operands[1], p.k, start, columns.start)
+        elif packs_b(p, rows.size, columns.size):
+            pack_right(arithmetic, &block, matrix_at(b, p.b_row, p.b_column), scratch)
+        else:
+            borrow_right(arithmetic, &block, matrix_at(b, p.b_row, 1))
+        if copies_a(p, columns.size):
+            multiply_copied(p, block, a, scratch + PACKED_B_BYTES)
         else:
             block.a, block.a_row, block.a_step = a, p.a_row, p.a_column
-            arithmetic.multiply(block)
+            arithmetic.multiply(&block)
         start += block.depth
         if start == p.k:
             return
@@ -106,23 +126,16 @@ cdef void multiply_block(const Product* p, Block* block, const char* a, const ch
 
 cdef void matrix_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef const Product* p = (<Job*>job).product
-    cdef char** operands = (<Job*>job).operands
-    cdef int64_t size = p.arithmetic.itemsize, width = p.arithmetic.panel_width, item
-    cdef int64_t column_part = index % p.column_parts, row_part = index // p.column_parts % p.row_parts
-    cdef int64_t first = index // (p.column_parts * p.row_parts) * p.batch_step
-    cdef int64_t row = part_start(p.m, TILE_ROWS, row_part, p.row_parts)
-    cdef int64_t column = part_start(p.n, width, column_part, p.column_parts)
-    cdef Block block
-    memset(&block, 0, sizeof(Block))
-    block.columns, block.c_row = part_start(p.n, width, column_part + 1, p.column_parts) - column, p.n
+    cdef int64_t width = p.arithmetic.panel_width, first = index // (p.column_parts * p.row_parts) * p.batch_step
+    cdef Span rows = part_span(p.m, TILE_ROWS, index // p.column_parts % p.row_parts, p.row_parts)
+    cdef Span columns = part_span(p.n, width, index % p.column_parts, p.column_parts), piece
+    # With an A that stays in the cache, packed panels are read one after another, so that each can fetch the next.
+    cdef int64_t step = width if p.packed and rows.size * p.k * p.arithmetic.itemsize <= CACHED_A_BYTES else columns.size
+    cdef int64_t item, turn
     for item in range(first, min(first + p.batch_step, p.batch)):
-        block.rows = part_start(p.m, TILE_ROWS, row_part + 1, p.row_parts) - row
-        block.c = operands[2 + p.bias] + ((item * p.m + row) * p.n + column) * size
-        block.bias = operands[2] + column * size if p.bias else NULL
-        multiply_block(
-            p, &block, operands[p.swapped] + (item * p.a_batch + row * p.a_row) * size,
-            operands[1 - p.swapped] + (item * p.b_batch + column * p.b_column) * size, scratch,
-        )
+        for turn in range(ceil_div(columns.size, step)):
+            piece = Span(columns.start + turn * step, min(step, columns.size - turn * step))
+            multiply_rectangle(p, (<Job*>job).operands, item, rows, piece, scratch)
 
 
 cdef void multiply_vector(
@@ -160,23 +173,26 @@ cdef void vector_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef Matrix matrix, vector
     cdef float* sums
     for item in range(first, min(first + p.batch_step, p.batch)):
-        sums = operands[2 + p.bias] + item * length + row
+        sums = <float*>result_of(p.epilogue, <char**>operands) + item * length + row
         matrix = matrix_at(operands[p.swapped] + item * p.a_batch, p.a_row, p.a_column)
         vector = matrix_at(operands[1 - p.swapped] + item * p.b_batch, p.b_column, p.b_row)
         if p.n != 1:
             matrix, vector = vector, matrix
         matrix.data += row * matrix.row * 4
         multiply_vector(sums, matrix, vector, rows, p.k, scratch)
-        if p.bias:
+        if p.epilogue.bias:
             for i in range(rows):
                 sums[i] += operands[2][0 if p.n == 1 else row + i]
-        if p.relu:
+        if p.epilogue.addend:
+            for i in range(rows):
+                sums[i] += operands[2 + p.epilogue.bias][item * length + row + i]
+        if p.epilogue.relu:
             for i in range(rows):
                 sums[i] = 0 if sums[i] <= 0 else sums[i]
 
 
 cdef inline bint has_vector(const Product* p) noexcept nogil:
-    return p.arithmetic == &kernels.float32 and (p.m == 1 or p.n == 1) and p.k >= MAX_LANES
+    return p.arithmetic == &kernels.float32 and (p.m == 1 or p.n == 1) and p.k >= MAX_LANES and not p.packed
 
 
 cdef int run_product(const void* params, char** operands, Team* team) noexcept nogil:
@@ -220,20 +236,26 @@ cdef double cut_vectors(Product* p, int64_t threads) noexcept:
     return cost
 
 
+def panel_width(dtype):
+    return arithmetic_of(dtype).panel_width
+
+
 def matmul(
-    dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, relu=False,
-    swapped=False,
+    dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, addend=False, relu=False,
+    packed=False, swapped=False,
 ):
-    """Plan `out = relu(a @ b + bias)` over the operands a, b, bias (if any) and out, which is contiguous.
+    """Plan `out = relu(a @ b + bias + addend)` over the operands a, b, any bias, any addend, and out, which is dense.
 
     The strides are those of the batch, the rows and the columns, in elements. The bits of the result depend neither
-    on them nor on the thread count. With `swapped`, the operand b comes before a.
+    on them nor on the thread count. With `swapped`, the operand b comes before a. A `packed` b is one matrix, as
+    consecutive panels of k rows and `panel_width` columns.
     """
     if min(batch, m, n, k) < 0:
         raise ValueError(f"A matrix product cannot have the sizes batch={batch}, m={m}, n={n}, k={k}.")
     cdef Launch launch = new_launch(run_product, sizeof(Product), 0)
     cdef Product* p = <Product*>launch.params
-    p.arithmetic, p.batch, p.m, p.n, p.k, p.bias, p.relu = arithmetic_of(dtype), batch, m, n, k, bias, relu
+    p.arithmetic, p.batch, p.m, p.n, p.k = arithmetic_of(dtype), batch, m, n, k
+    p.epilogue, p.packed = Epilogue(bias, addend, relu), packed
     p.a_batch, p.a_row, p.a_column = a_strides
     p.b_batch, p.b_row, p.b_column = b_strides
     p.swapped, p.depth_step, p.batch_step = swapped, even_step(k, MAX_DEPTH, 8), 1

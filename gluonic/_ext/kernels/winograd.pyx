@@ -10,7 +10,8 @@ from libc.string cimport memset
 
 from gluonic._ext.kernels.blocking cimport ceil_div
 from gluonic._ext.kernels.gemm cimport (
-    MAX_LANES, TILE_ROWS, Arithmetic, Block, arithmetic_of, borrow_right, matrix_at, part_start, round_up,
+    MAX_LANES, TILE_ROWS, Arithmetic, Block, Epilogue, Span, addend_distance, arithmetic_of, borrow_right, matrix_at,
+    part_start, result_of, round_up, workspace_of,
 )
 from gluonic._ext.kernels.partial_sums cimport PartialSums, add_up, split_count
 from gluonic._ext.launch cimport Kernel, Launch, new_launch
@@ -47,9 +48,9 @@ cdef extern from "simd/winograd.h" nogil:
 
     ctypedef struct WinogradKernels:
         void (*transform_inputs)(Planes, Image, const Tile*, int64_t, int64_t) noexcept nogil
-        void (*restore_outputs)(Image, Planes, const Tile*, int64_t, int64_t, const float*, int) noexcept nogil
+        void (*restore_outputs)(Image, Planes, const Tile*, int64_t, int64_t, const float*, int64_t, int) noexcept nogil
         void (*transform_gradients)(Planes, Image, const Tile*, int64_t, int64_t) noexcept nogil
-        void (*transform_weights)(Planes, const float*, int64_t, int64_t, int) noexcept nogil
+        void (*transform_weights)(Planes, const float*, int64_t, int64_t, int64_t, int) noexcept nogil
         void (*restore_weights)(float*, Planes, int64_t, int64_t) noexcept nogil
 
     int plane_kind(int plane)
@@ -73,7 +74,8 @@ cdef struct Axis:
 cdef struct Plan:
     Axis down, across
     int64_t tiles, channels, columns  # the last two of the source and of the target
-    bint flipped, bias, relu
+    Epilogue epilogue
+    bint flipped, packed
     int64_t tile_parts, channel_parts, column_parts, splits
 
 cdef struct Job:
@@ -85,9 +87,6 @@ cdef struct Tiles:
     int64_t count
     int32_t rows[4]  # in each kind of plane
     Tile items[MAX_TILES]
-
-cdef struct Span:
-    int64_t start, size
 
 cdef struct Upcoming:  # two stretches of memory that are worth fetching while the planes are multiplied
     const char* starts[2]
@@ -155,11 +154,25 @@ cdef inline Image target_at(const Plan* p, char* data, int64_t column) noexcept 
     return Image(<float*>data + column, p.across.outputs * p.columns, p.columns)
 
 
+cdef void transform_panels(const Plan* p, Planes to, const float* panels, Span channels, Span columns) noexcept nogil:
+    cdef int64_t width = arithmetic.panel_width, column = columns.start, end = columns.start + columns.size, count
+    while column < end:
+        count = min(end - column, width - column % width)
+        kernels.transform_weights(
+            to, panels + (column // width * p.channels + channels.start) * TAPS * width + column % width, width,
+            channels.size, count, False,
+        )
+        to.data, column = to.data + count, column + count
+
+
 cdef void transform_weights(
     const Plan* p, Planes to, const float* weights, Span channels, Span columns, float* filters
 ) noexcept nogil:
     """Fill planes of channels x columns, by way of `filters`, which has room for FILTER_ROWS x TAPS rows of them."""
     cdef int64_t piece, first, rows, row
+    if p.packed:
+        transform_panels(p, to, weights, channels, columns)
+        return
     if columns.size % arithmetic.lanes:
         memset(filters, 0, FILTER_ROWS * TAPS * to.row * 4)
     for piece in range(ceil_div(channels.size, FILTER_ROWS)):
@@ -177,7 +190,7 @@ cdef void transform_weights(
                 matrix_at(weights + (columns.start * p.channels + first) * TAPS, 1, p.channels * TAPS), rows * TAPS,
                 columns.size,
             )
-        kernels.transform_weights(to, filters, rows, columns.size, p.flipped)
+        kernels.transform_weights(to, filters, to.row, rows, columns.size, p.flipped)
         to.data += rows * to.row
 
 
@@ -193,6 +206,16 @@ cdef void expect_tiles(Upcoming* upcoming, const Plan* p, bint target, const cha
         row = tile_span(&p.down, tile_row % p.down.tiles + side).start + (0 if target else 2 * side - p.down.pad)
         bounds[side] = (tile_row // p.down.tiles * height + min(max(row, 0), height)) * row_bytes
     upcoming.starts[target], upcoming.sizes[target] = data + bounds[0], bounds[1] - bounds[0]
+
+
+cdef void expect_panel(
+    Upcoming* upcoming, const Plan* p, const char* panels, Span channels, int64_t column
+) noexcept nogil:
+    """Note the packed weights of some channels, from the panel that holds a column and the next if that is narrow."""
+    cdef int64_t width = arithmetic.panel_width, size = 4 * TAPS * width
+    upcoming.starts[0] = panels + (column // width * p.channels + channels.start) * size
+    upcoming.sizes[0] = upcoming.sizes[1] = channels.size * size // (1 if width < NARROW else 2)
+    upcoming.starts[1] = upcoming.starts[0] + (p.channels * size if width < NARROW else upcoming.sizes[0])
 
 
 cdef inline void fetch_share(Block* block, const Upcoming* upcoming, int plane) noexcept nogil:
@@ -225,8 +248,9 @@ cdef inline Block block_of(int64_t depth, int64_t columns, bint accumulate) noex
 cdef void restore_outputs(const Job* job, Planes products, const Tiles* tiles, Span columns) noexcept nogil:
     cdef const Plan* p = job.plan
     kernels.restore_outputs(
-        target_at(p, job.operands[2 + p.bias], columns.start), products, tiles.items, tiles.count, columns.size,
-        <float*>job.operands[2] + columns.start if p.bias else NULL, p.relu,
+        target_at(p, result_of(p.epilogue, job.operands), columns.start), products, tiles.items, tiles.count, columns.size,
+        <float*>job.operands[2] + columns.start if p.epilogue.bias else NULL,
+        addend_distance(p.epilogue, job.operands) // 4, p.epilogue.relu,
     )
 
 
@@ -257,7 +281,7 @@ cdef void share_weights_task(void* job, int64_t index, char* scratch) noexcept n
     cdef const Plan* p = (<Job*>job).plan
     cdef char** operands = (<Job*>job).operands
     cdef Span channels = depth_span(p, index % p.channel_parts)
-    cdef Planes weights = shared_weights(p, operands[3 + p.bias], index // p.channel_parts)
+    cdef Planes weights = shared_weights(p, workspace_of(p.epilogue, operands), index // p.channel_parts)
     weights.data += channels.start * weights.row
     transform_weights(
         p, weights, <float*>operands[1], channels, column_span(p, index // p.channel_parts), <float*>scratch
@@ -269,7 +293,7 @@ cdef void tiles_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef char** operands = (<Job*>job).operands
     cdef Tiles tiles
     list_tiles(&tiles, p, index)
-    cdef Planes inputs = planes_at(scratch, tiles.count, p.channels), products
+    cdef Planes inputs = planes_at(scratch, tiles.count, p.channels), products, weights
     cdef Span columns
     cdef Block block
     cdef Upcoming upcoming
@@ -278,12 +302,13 @@ cdef void tiles_task(void* job, int64_t index, char* scratch) noexcept nogil:
     for part in range(p.column_parts):
         columns, upcoming = column_span(p, part), NOTHING
         if part == 0:
-            expect_tiles(&upcoming, p, True, operands[2 + p.bias], index)
+            expect_tiles(&upcoming, p, True, result_of(p.epilogue, operands), index)
         if part == p.column_parts - 1:
             expect_tiles(&upcoming, p, False, operands[0], index + 1)
         block = block_of(p.channels, columns.size, False)
         products = planes_at(end_of(inputs), tiles.count, columns.size)
-        multiply_planes(products, inputs, shared_weights(p, operands[3 + p.bias], part), &tiles, &block, &upcoming)
+        weights = shared_weights(p, workspace_of(p.epilogue, operands), part)
+        multiply_planes(products, inputs, weights, &tiles, &block, &upcoming)
         restore_outputs(<Job*>job, products, &tiles, columns)
 
 
@@ -309,7 +334,7 @@ cdef void share_inputs_task(void* job, int64_t index, char* scratch) noexcept no
     cdef Span channels = depth_span(p, index % p.channel_parts)
     cdef int64_t first = index // p.channel_parts * TILES_PER_TASK
     kernels.transform_inputs(
-        shared_inputs(p, operands[3 + p.bias], tiles.count, index % p.channel_parts),
+        shared_inputs(p, workspace_of(p.epilogue, operands), tiles.count, index % p.channel_parts),
         source_at(p, operands[0], channels.start), &tiles.items[first],
         min(tiles.count - first, TILES_PER_TASK), channels.size,
     )
@@ -322,14 +347,18 @@ cdef void columns_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef Span columns = column_span(p, index), channels
     cdef Planes products = planes_at(scratch, tiles.count, columns.size), inputs, weights
     cdef Block block
+    cdef Upcoming upcoming
     cdef int64_t part
     for part in range(p.channel_parts):
         channels = depth_span(p, part)
         block = block_of(channels.size, columns.size, part > 0)
         weights = planes_at(end_of(products), channels.size, columns.size)
         transform_weights(p, weights, <float*>operands[1], channels, columns, end_of(weights))
-        inputs = shared_inputs(p, operands[3 + p.bias], tiles.count, part)
-        multiply_planes(products, inputs, weights, tiles, &block, &NOTHING)
+        inputs = shared_inputs(p, workspace_of(p.epilogue, operands), tiles.count, part)
+        upcoming = NOTHING
+        if p.packed and part + 1 < p.channel_parts:
+            expect_panel(&upcoming, p, operands[1], depth_span(p, part + 1), columns.start)
+        multiply_planes(products, inputs, weights, tiles, &block, &upcoming)
     restore_outputs(<Job*>job, products, tiles, columns)
 
 
@@ -444,11 +473,11 @@ cdef inline int64_t tile_parts_of(const Plan* p, int64_t most) noexcept:
     return ceil_div(ceil_div(p.tiles, TILE_ROWS), most // TILE_ROWS)
 
 
-def convolve(shape, *, bint flipped, bint bias, bint relu):
+def convolve(shape, *, flipped=False, bias=False, addend=False, relu=False, packed=False):
     cdef Launch launch = new_plan(run_sharing_weights, shape)
     cdef Plan* p = <Plan*>launch.params
     cdef Planes last
-    p.flipped, p.bias, p.relu = flipped, bias, relu
+    p.flipped, p.epilogue, p.packed = flipped, Epilogue(bias, addend, relu), packed
     if p.tiles > p.columns and p.channels * p.columns <= SHARED_WEIGHTS and p.channels <= MAX_CHANNELS:
         p.tile_parts = tile_parts_of(p, CACHED_TILES)
         p.channel_parts, p.column_parts = parts_of(p.channels, NARROW), parts_of(p.columns, WIDE)
@@ -458,6 +487,8 @@ def convolve(shape, *, bint flipped, bint bias, bint relu):
         launch.kernel = run_sharing_inputs
         p.tile_parts = tile_parts_of(p, MAX_TILES)
         p.channel_parts, p.column_parts = parts_of(p.channels, WIDE), parts_of(p.columns, NARROW)
+        if packed and arithmetic.panel_width == WIDE:  # whole panels, so that no two tasks fetch the same
+            p.channel_parts, p.column_parts = parts_of(p.channels, NARROW), parts_of(p.columns, WIDE)
         last = shared_inputs(p, NULL, min(p.tiles, round_up(ceil_div(p.tiles, p.tile_parts), TILE_ROWS)), 0)
         launch.workspace = p.channel_parts * PLANES * last.plane * 4
     return launch

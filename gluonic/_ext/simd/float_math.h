@@ -205,6 +205,17 @@ INLINE float erf_float32(float x) {
     return copysignf(pick(size < 1, madd(size, slope, size), madd(-tail, power_of_two(n), 1)), x);
 }
 
+/* The standard normal distribution, to an absolute error of 1e-7. The polynomial is the logarithm of both tails. */
+INLINE float normal_cdf_float32(float x) {
+    float size = pick(fabsf(x) > 9, 9, fabsf(x));
+    float tail = 0.5f * exp_nonpositive_float32(size * POLYNOMIAL(size, -1.0685951e-06f, 1.7141014e-05f, -8.395636e-05f,
+                                                                  -0.00019509681f, 0.005013581f, -0.03645819f,
+                                                                  -0.31827974f, -0.79788697f));
+    return pick(x < 0, tail, 1 - tail);
+}
+
+INLINE float normal_pdf_float32(float x) { return 0.39894228f * exp_nonpositive_float32(-0.5f * x * x); }
+
 /* For angles of at most a little over pi/4. */
 INLINE float small_sin(float x) {
     return madd(x * (x * x), POLYNOMIAL(x * x, -0.00019517995f, 0.008332188f, -0.16666655f), x);

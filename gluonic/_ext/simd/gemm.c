@@ -33,6 +33,10 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
                 if (v * sizeof(Vector) % CACHE_LINE == 0) __builtin_prefetch(c[r] + column + v * LANES, 1);
             }
         }
+        if (block->addend) EACH(r, rows) EACH(v, vectors) {
+            if (v * sizeof(Vector) % CACHE_LINE == 0)
+                __builtin_prefetch((char *)(c[r] + column + v * LANES) + block->addend);
+        }
         if (mode == STRIDED && fetches_a && column < depth) /* each tile asks for its share of the next strip */
             EACH(r, rows) EACH(v, vectors) {
                 if (v * sizeof(Vector) % CACHE_LINE == 0)
@@ -63,6 +67,7 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
     }
         if (block->accumulate) FOR_EACH_SUM(sums[r][v] += load_first(c[r] + j, count))
         if (block->bias) FOR_EACH_SUM(sums[r][v] += load_first((const float *)block->bias + j, count))
+        if (block->addend) FOR_EACH_SUM(sums[r][v] += load_first((float *)((char *)(c[r] + j) + block->addend), count))
         if (block->relu) EACH(r, rows) EACH(v, vectors) sums[r][v] = rectify(sums[r][v]);
         FOR_EACH_SUM(store_first(c[r] + j, sums[r][v], count))
     }
@@ -91,11 +96,14 @@ static const int LAST_STRIPS[3 * TILE_ROWS + 1] = {0, 1, 2, 3, 4, 5, 6, 4, 4, 5,
 static void multiply(const Block *block) {
     const Mode mode = block->depthwise ? DEPTHWISE : block->row_offsets ? GATHERED : STRIDED;
     const int64_t whole = block->columns / WIDTH * WIDTH, edge = (block->columns - whole + LANES - 1) / LANES;
-    for (int64_t row = 0, rows, fetched = 0; row < block->rows; row += rows) {
+    const char *upcoming = block->upcoming;
+    for (int64_t row = 0, rows, fetched = 0, run = 0; row < block->rows; row += rows) {
         const int64_t left = block->rows - row;
         rows = left > 3 * TILE_ROWS ? TILE_ROWS : LAST_STRIPS[left];
-        for (; fetched * block->rows < block->upcoming_bytes * (row + rows); fetched += CACHE_LINE)
-            __builtin_prefetch(block->upcoming + fetched, 0, 2);
+        for (; fetched * block->rows < block->upcoming_bytes * (row + rows); fetched += CACHE_LINE) {
+            __builtin_prefetch(upcoming + fetched, 0, 2);
+            if ((run += CACHE_LINE) == block->upcoming_run) upcoming += block->upcoming_gap, run = 0;
+        }
         if (whole) STRIPS[rows - 1][VECTORS - 1][mode](block, row, 0, whole);
         if (edge) STRIPS[rows - 1][edge - 1][mode](block, row, whole, block->columns);
     }

@@ -6,7 +6,7 @@
 
 enum { TILE_ROWS = 6, MAX_LANES = 16 };
 
-/* C = relu(A B + C + bias), where each of the last three steps is optional. Every element of A B is summed from zero
+/* C = relu(A B + C + bias + addend), where all but the product is optional. Every element of A B is summed from zero
  * in the order of the depth, so its bits do not depend on how the operands are laid out or cut into blocks. */
 typedef struct {
     int64_t rows, columns, depth;
@@ -17,6 +17,7 @@ typedef struct {
     char *c;
     int64_t c_row;
     const char *bias; /* one for each column, or NULL */
+    int64_t addend;   /* bytes from C to a matrix of the same layout, or 0 */
     int accumulate, relu;
     /* If not NULL, these replace a_row, a_step and c_row: A[i][k] is a[row_offsets[i] + step_offsets[k]]. */
     const int64_t *row_offsets, *step_offsets, *c_offsets;
@@ -25,6 +26,7 @@ typedef struct {
     /* Memory that the caller needs next. It is fetched bit by bit, while the product keeps the core busy. */
     const char *upcoming;
     int64_t upcoming_bytes;
+    int64_t upcoming_run, upcoming_gap; /* if not 0: so many bytes at a time, whole cache lines, between gaps */
 } Block;
 
 typedef struct {

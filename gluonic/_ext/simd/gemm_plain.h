@@ -29,6 +29,7 @@ static void PLAIN(multiply)(const Block *block) {
                     Element value = tile[i - row][j - column];
                     if (block->accumulate) value += c[j];
                     if (bias) value += bias[j];
+                    if (block->addend) value += *(Element *)((char *)(c + j) + block->addend);
                     c[j] = block->relu && value <= 0 ? 0 : value;
                 }
             }

@@ -5,6 +5,9 @@
 #define polygammaf polygamma
 #define erfinvf erfinv
 
+static inline double normal_cdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
+static inline double normal_pdf(double x) { return exp(-x * x / 2) * M_2_SQRTPI * M_SQRT1_2 / 2; }
+
 /* The n-th derivative of pi cot(pi x). That of cot is a polynomial in cot, since cot' = -(1 + cot^2). */
 static double cotangent_derivative(double x, int n) {
     double coefficients[24] = {0, 1}, turn = x - round(x), sum = 0;

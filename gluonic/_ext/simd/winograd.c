@@ -119,8 +119,8 @@ INLINE void transform_input_tile(Planes to, Image from, const Tile *tile, int64_
     }
 }
 
-INLINE void restore_output_tile(Image to, Planes from, const float *bias, int relu, const Tile *tile, int64_t channel,
-                                const int tall, const int wide) {
+INLINE void restore_output_tile(Image to, Planes from, const float *bias, int64_t addend, int relu, const Tile *tile,
+                                int64_t channel, const int tall, const int wide) {
     Vector half[POINTS][POINTS], line[POINTS];
     FIND_ROWS(rows, from, tile);
     EACH(i, 5 + tall) {
@@ -133,6 +133,7 @@ INLINE void restore_output_tile(Image to, Planes from, const float *bias, int re
         EACH(i, 5 + tall) line[i] = half[i][j];
         restore_output(line, tall);
         EACH(i, 3 + tall) line[i] += shift;
+        if (addend) EACH(i, 3 + tall) line[i] += load(corner + addend + i * to.row + j * to.pixel);
         if (relu) EACH(i, 3 + tall) line[i] = rectify(line[i]);
         EACH(i, 3 + tall) store(corner + i * to.row + j * to.pixel, line[i]);
     }
@@ -158,19 +159,20 @@ static void transform_inputs(Planes to, Image from, const Tile *tiles, int64_t c
 }
 
 static void restore_outputs(Image to, Planes from, const Tile *tiles, int64_t count, int64_t channels,
-                            const float *bias, int relu) {
-    FOR_EACH_TILE_AND_VECTOR(restore_output_tile, to, from, bias, relu)
+                            const float *bias, int64_t addend, int relu) {
+    FOR_EACH_TILE_AND_VECTOR(restore_output_tile, to, from, bias, addend, relu)
 }
 
 static void transform_gradients(Planes to, Image from, const Tile *tiles, int64_t count, int64_t channels) {
     FOR_EACH_TILE_AND_VECTOR(transform_gradient_tile, to, from)
 }
 
-static void transform_weights(Planes to, const float *filters, int64_t rows, int64_t columns, int flipped) {
-    const int64_t first_tap = flipped ? (TAPS - 1) * to.row : 0, next_tap = flipped ? -to.row : to.row;
+static void transform_weights(Planes to, const float *filters, int64_t pitch, int64_t rows, int64_t columns,
+                              int flipped) {
+    const int64_t first_tap = flipped ? (TAPS - 1) * pitch : 0, next_tap = flipped ? -pitch : pitch;
     for (int64_t row = 0; row < rows; row++)
         for (int64_t column = 0; column < columns; column += LANES) {
-            const float *filter = filters + row * TAPS * to.row + first_tap + column;
+            const float *filter = filters + row * TAPS * pitch + first_tap + column;
             Vector half[3][POINTS], line[POINTS];
             EACH(i, 3) {
                 EACH(j, 3) half[i][j] = load(filter + (3 * i + j) * next_tap);

@@ -32,12 +32,14 @@ typedef struct {
 
 typedef struct {
     void (*transform_inputs)(Planes to, Image from, const Tile *tiles, int64_t count, int64_t channels);
+    /* `addend`, unless 0, leads from each output to a number to add to it. */
     void (*restore_outputs)(Image to, Planes from, const Tile *tiles, int64_t count, int64_t channels,
-                            const float *bias, int relu);
+                            const float *bias, int64_t addend, int relu);
     /* The transpose of restore_outputs. */
     void (*transform_gradients)(Planes to, Image from, const Tile *tiles, int64_t count, int64_t channels);
-    /* `filters` is rows x TAPS x to.row. Here and below, columns are read and written in whole vectors. */
-    void (*transform_weights)(Planes to, const float *filters, int64_t rows, int64_t columns, int flipped);
+    /* `filters` is rows x TAPS x pitch. Here and below, columns are read and written in whole vectors. */
+    void (*transform_weights)(Planes to, const float *filters, int64_t pitch, int64_t rows, int64_t columns,
+                              int flipped);
     /* The transpose of transform_weights. */
     void (*restore_weights)(float *filters, Planes from, int64_t rows, int64_t columns);
 } WinogradKernels;

@@ -1,0 +1,73 @@
+"""Lowerings of matrix products and convolutions."""
+
+import math
+from types import SimpleNamespace
+
+from gluonic import _primitives as p
+from gluonic._backends.cpu import autotune
+from gluonic._backends.cpu.schedule import lowers
+from gluonic._backends.schedule import Schedule
+from gluonic._backends.views import View
+from gluonic._ext.kernels import convolution, gemm
+from gluonic._primitives import Geometry, Node, Shape
+
+
+def _options(node: Node) -> dict[str, bool]:
+    return {name: bool(node.attrs.get(name)) for name in ("bias", "addend", "relu", "packed")}
+
+
+@lowers(p.with_epilogue)
+def _with_epilogue(schedule: Schedule, node: Node, *inputs: View) -> View | list[View]:
+    lowering = _matmul if node.attrs["product"] is p.matmul else _convolution
+    return lowering(schedule, node, *inputs)
+
+
+@lowers(p.matmul)
+def _matmul(schedule: Schedule, node: Node, a: View, b: View, *terms: View) -> View:
+    out = schedule.new_like(node.outputs[0])
+    b = schedule.row_major(b) if node.attrs.get("packed") else b
+    (batch, m, n), k = (1, *out.shape)[-3:], a.shape[-1]
+    launch = gemm.matmul(out.dtype, batch, m, n, k, (0, *a.strides)[-3:], (0, *b.strides)[-3:], **_options(node))
+    schedule.emit("matmul", launch, [a, b, *map(schedule.row_major, terms)], [out], flops=2 * out.size * k)
+    return out
+
+
+def in_three_dimensions(geometry: Geometry, **counts: int) -> SimpleNamespace:
+    in_size, out_size, kernel, stride, pad, dilation = geometry
+    ones = (1,) * (3 - len(kernel))
+    return SimpleNamespace(
+        in_size=ones + in_size,
+        out_size=ones + out_size,
+        kernel=ones + kernel,
+        stride=ones + stride,
+        pad=(0,) * len(ones) + pad,
+        dilation=ones + dilation,
+        **counts,
+    )
+
+
+def _convolve(
+    schedule: Schedule, node: Node, kind: str, weight: Shape, inputs: tuple[View, ...], **how: bool
+) -> list[View]:
+    geometry, groups, batch = node.attrs["geometry"], node.attrs["groups"], inputs[0].shape[0]
+    shape = in_three_dimensions(
+        geometry, batch=batch, in_channels=weight[1] * groups, out_channels=weight[0], groups=groups
+    )
+    launch = autotune.choose(getattr(convolution, kind)(inputs[0].dtype, shape, **how), node)
+    flops = 2 * batch * math.prod(geometry.out_size) * math.prod(weight)
+    return schedule.run(node, launch, inputs, flops=flops, kernel=node.attrs.get("product", node.primitive).name)
+
+
+@lowers(p.convolution)
+def _convolution(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
+    return _convolve(schedule, node, "forward", node.attrs.get("packed") or inputs[1].shape, inputs, **_options(node))
+
+
+@lowers(p.convolution_data_gradient)
+def _data_gradient(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
+    return _convolve(schedule, node, "data_gradient", inputs[1].shape, inputs)
+
+
+@lowers(p.convolution_weight_gradient)
+def _weight_gradient(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
+    return _convolve(schedule, node, "weight_gradient", node.outputs[0].shape, inputs)
