@@ -153,7 +153,7 @@ def test_plans_are_fused():
     net.hybridize()
     with autograd.record():
         net(nd.ones((2, 1, 8, 8)))
-    assert [label for label in launches(net) if "+" not in label] == ["with_epilogue", "convolution", "batch_norm"]
+    assert [label for label in launches(net) if "+" not in label] == ["convolution", "convolution", "batch_norm"]
     chain = hybridized(lambda F, x: F.exp(F.tanh(x * 2 + 1) - x) / 3)
     chain(nd.ones(100))
     assert len(launches(chain)) == 1

@@ -155,7 +155,7 @@ class Scale(gluon.HybridBlock):
 
 def test_compare_finds_a_stale_graph():
     net = nn.Sequential()
-    net.add(nn.Dense(2), Scale())
+    net.add(nn.Dense(2), Scale(), nn.Lambda("tanh"))
     net.initialize()
     net.hybridize()
     with autograd.record():

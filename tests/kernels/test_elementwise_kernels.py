@@ -104,10 +104,11 @@ ULPS = {"exp": 1.5, "expm1": 2.5, "log": 1.5, "log1p": 2, "log2": 2.5, "log10": 
 ULPS |= {"sigmoid": 3, "softplus": 3, "erf": 2, "power": 1, "ldexp": 3, "erfinv": 1}
 ULPS |= dict.fromkeys(("tan", "arcsin", "arccos", "arctan", "arctan2", "cbrt", "hypot"), 2)
 ULPS |= dict.fromkeys(("sinh", "cosh", "arcsinh", "arccosh", "arctanh"), 3) | {"gamma": 9, "gammaln": 9}
+ABSOLUTE = ("gelu", "gelu_slope")  # whose tails are accurate beside 1, not beside themselves
 ULPS["logaddexp"] = 1 / 0.026 / 2  # half a unit of the terms -0.5 and 0.474, which cancel to -0.026
 
 
-@pytest.mark.parametrize("name", ["gelu", "gelu_slope"])
+@pytest.mark.parametrize("name", ABSOLUTE)
 def test_gelu_has_a_small_absolute_error(name):
     x = np.linspace(-12, 12, 100_001, dtype=float32)
     errors = np.abs(apply(name, float32, x) - REFERENCES[name](x.astype(float64)))
@@ -142,7 +143,10 @@ def test_function_in_every_dtype(name):
         if name in INTEGER_REFERENCES and not dtypes.is_float(dtype):
             exact = map(INTEGER_REFERENCES[name], *(x.tolist() for x in wide))
             assert_same(actual, np.array([n % 2**64 for n in exact], uint64).astype(dtype))
-        elif name not in ULPS:
+        elif name in ABSOLUTE and dtype in (float32, float64):
+            exact = reference(name)(*(x.astype(float64) for x in inputs))
+            np.testing.assert_allclose(actual, exact, *[1.7 * np.finfo(dtype).eps] * 2)
+        elif name not in (*ULPS, *ABSOLUTE):
             assert_same(actual, reference(name)(*wide).astype(result))
         elif dtype == float32:
             assert_within_ulps(name, *inputs)

@@ -28,6 +28,7 @@ cdef extern from "simd/gemm.h" nogil:
 cdef enum:
     MAX_DEPTH = 256  # of a block: six rows of A this long stay in L1 while B streams past
     COPIED_ROWS = 48  # of an A whose rows are not contiguous, at a time
+    CROWDING_STRIDE = 256
     CACHED_A_BYTES = 448 << 10
     VECTOR_ROWS = 512  # of a task of a matrix-vector product
     VECTOR_DEPTH = 1024
@@ -59,7 +60,9 @@ cdef const Arithmetic* arithmetic_of(dtype) except NULL:
 
 
 cdef inline bint copies_a(const Product* p, int64_t columns) noexcept nogil:
-    """Strided rows of A crowd a few sets of the cache, which matters once they are read several times."""
+    """Strided rows of A crowd a few sets of the cache. That matters if they are read often, or the stride is long."""
+    if p.a_row == 1 and p.a_column >= CROWDING_STRIDE:
+        return True
     return p.a_column != 1 and columns > 2 * p.arithmetic.panel_width
 
 
@@ -206,7 +209,7 @@ cdef int run_product(const void* params, char** operands, Team* team) noexcept n
 cdef double rectangle_ns(const Product* p, int64_t rows, int64_t columns) noexcept:
     """Estimate the time of a rectangle of the result, at 6 vector FMAs a nanosecond."""
     cdef double per_step = rows * ceil_div(columns, p.arithmetic.lanes) / 6.0
-    per_step += columns * 0.08 * packs_b(p, rows, columns) + rows * (0.08 if copies_a(p, columns) else 0.03)
+    per_step += columns * 0.08 * packs_b(p, rows, columns) + rows * (0.03 if p.a_column == 1 else 0.12)
     return 100 + (p.k + 4) * per_step
 
 

@@ -487,7 +487,7 @@ def convolve(shape, *, flipped=False, bias=False, addend=False, relu=False, pack
         launch.kernel = run_sharing_inputs
         p.tile_parts = tile_parts_of(p, MAX_TILES)
         p.channel_parts, p.column_parts = parts_of(p.channels, WIDE), parts_of(p.columns, NARROW)
-        if packed and arithmetic.panel_width == WIDE:  # whole panels, so that no two tasks fetch the same
+        if p.tiles <= CACHED_TILES:  # their products leave room in the cache for whole panels of the weights
             p.channel_parts, p.column_parts = parts_of(p.channels, NARROW), parts_of(p.columns, WIDE)
         last = shared_inputs(p, NULL, min(p.tiles, round_up(ceil_div(p.tiles, p.tile_parts), TILE_ROWS)), 0)
         launch.workspace = p.channel_parts * PLANES * last.plane * 4

@@ -1,6 +1,7 @@
 """Containers, and the layers that have no window. The normalizations are here too, as they are in MXNet."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -77,6 +78,12 @@ class Sequential(_Chain):
 
     def forward(self, x: Any, *args: Any) -> Any:
         return self._run_in_turn(x, args)
+
+    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+        """Compile each child on its own."""
+        if active and self._children and all(isinstance(child, HybridBlock) for child in self._children.values()):
+            warnings.warn("All these layers are HybridBlocks: a HybridSequential would compile them as one.", stacklevel=2)
+        super().hybridize(active, **kwargs)
 
 
 class HybridSequential(_Chain, HybridBlock):
