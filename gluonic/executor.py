@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -192,12 +191,10 @@ class Executor:
         def watched(node: Node, inputs: list[NDArray]) -> list[NDArray]:
             if not any(array._is_tracked for array in inputs):
                 return inputs
-            roles = [*node.input_names, *(f"arg{position}" for position in range(len(node.input_names), len(inputs)))]
-            names = (f"{node.name}_backward_{role}".encode() for role in roles)
-            return [
-                array if entry.node in self._states else _reporting(array, functools.partial(callback, name))
-                for entry, array, name in zip(node.inputs, inputs, names, strict=False)
-            ]
+            places = [i for i, entry in enumerate(node.inputs) if entry.node not in self._states]
+            names = {i: f"{node.name}_backward_output{i}".encode() for i in places if dtypes.is_float(inputs[i]._dtype)}
+            twins = dict(zip(names, _reporting([inputs[i] for i in names], [*names.values()], callback), strict=True))
+            return [twins.get(i, array) for i, array in enumerate(inputs)]
 
         self._function = graph_function([*self._arguments, *self._states], self._entries, "Executor", monitor)
         self._function.before_node = watched  # type: ignore[attr-defined]
@@ -211,18 +208,17 @@ class Executor:
         return self._symbol.debug_str()
 
 
-def _reporting(array: NDArray, report: Callable[[NDArray], Any]) -> NDArray:
-    """Return the same values, whose gradient `backward` passes to `report`, whether or not it is needed otherwise."""
-    if not dtypes.is_float(array._dtype):
-        return array
+def _reporting(arrays: list[NDArray], names: list[bytes], report: Callable[[bytes, NDArray], Any]) -> list[NDArray]:
+    """Return the same values, whose gradients `backward` passes to `report`, whether or not they are needed."""
 
     def gradient(incoming: list[Any]) -> list[Any]:
-        report(array.detach().zeros_like() if incoming[0] is None else incoming[0].detach())
+        for name, array, each in zip(names, arrays, incoming, strict=True):
+            report(name, array.detach().zeros_like() if each is None else each.detach())
         return incoming
 
-    twin = array.detach()
-    tape.record_call([array], [twin], gradient)
-    return twin
+    twins = [array.detach() for array in arrays]
+    tape.record_call(arrays, twins, gradient)
+    return twins
 
 
 def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 Operators have no rules for these. Each is found by *probing*: running a body on made-up sizes, and watching the result.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from gluonic._base import dtypes
@@ -47,12 +47,18 @@ def _keeps_shape(node: Node) -> bool:
 def deduce(inference: Inference, entries: Sequence[Entry]) -> None:
     """Learn all that can be learnt of the shapes behind the entries."""
     keepers: dict[Node, bool] = {}
+    by_kind: dict[Hashable, bool] = {}
+    probed: dict[Hashable, list[Shape] | None] = {}
     while True:
         inference.solve(entries)
         pending = [node for node in inference.unsettled(entries) if node.operator]
-        keepers.update({node: _keeps_shape(node) for node in pending if node not in keepers})
+        for node in pending:
+            if (key := (node.kind, len(node.inputs))) not in by_kind:
+                by_kind[key] = _keeps_shape(node)
+            keepers[node] = by_kind[key]
         sweep = [*pending, *reversed(pending)]
-        if not any([(_share if keepers[node] else _probe_sizes)(inference, node) for node in sweep]):  # noqa: C419
+        news = [_share(inference, node) if keepers[node] else _probe_sizes(inference, node, probed) for node in sweep]
+        if not any(news):
             return
 
 
@@ -68,7 +74,7 @@ def _share(inference: Inference, node: Node) -> bool:
     return any([*gathered, *(inference.learn(entry, inference.shapes[source]) for entry in alike)])
 
 
-def _probe_sizes(inference: Inference, node: Node) -> bool:
+def _probe_sizes(inference: Inference, node: Node, probed: dict[Hashable, list[Shape] | None]) -> bool:
     """Sizes that stay put when the unknown ones vary are known. One that follows an unknown size tells that size."""
     partial = [inference.shapes.get(entry) for entry in node.inputs]
     axes = {axis for shape in partial for axis, size in enumerate(shape or ()) if size == UNKNOWN}
@@ -77,7 +83,10 @@ def _probe_sizes(inference: Inference, node: Node) -> bool:
         def filled(shape: Shape) -> Shape:
             return tuple(n if n != UNKNOWN else _LARGE if i in chosen else rest for i, n in enumerate(shape))
 
-        return _shapes_after(node, [shape and filled(shape) for shape in partial])
+        shapes = tuple(shape and filled(shape) for shape in partial)
+        if (node.kind, shapes) not in probed:
+            probed[node.kind, shapes] = _shapes_after(node, shapes)
+        return probed[node.kind, shapes]
 
     base, varied = (with_large(set()), with_large(axes)) if axes else (None, None)
     if not base or not varied or list(map(len, base)) != list(map(len, varied)):

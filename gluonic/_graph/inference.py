@@ -1,7 +1,7 @@
 """Shapes and dtypes of a graph, found by running the operators' bodies. They deduce their parameters' shapes too."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from gluonic._base import dtypes
@@ -67,6 +67,7 @@ class Inference:
         self.dtypes: dict[Entry, DType] = {}
         self._settled: set[Node] = set()
         self._declared: set[Node] = set()
+        self._runs: dict[Hashable, tuple[list[Value], Sequence[Value]]] = {}  # operands and results
 
     def declare(self, variable: Node, shape: Shape | None, dtype: DType | None) -> None:
         """Give the partial shape and the dtype of a variable, or of a constant, in place of its attributes."""
@@ -96,6 +97,7 @@ class Inference:
     def solve(self, entries: Sequence[Entry]) -> list[Value | None]:
         """Return each entry's type, or None where running the bodies does not decide it."""
         pending = self.unsettled(entries)
+        self._runs.clear()  # the modes, which bodies read, may have changed since the last call
         while pending:
             news = len(self.shapes), len(pending)
             pending = [node for node in pending if not self._settle(node)]
@@ -115,11 +117,14 @@ class Inference:
         return is_settled
 
     def _run(self, node: Node) -> bool:
-        values = [self.operand(entry) for entry in node.inputs]
-        try:
-            outputs = node.apply(values).outputs
-        except Undecided:
-            outputs = ()
+        key = node.kind, *((self.shapes.get(entry), self.dtypes.get(entry)) for entry in node.inputs)
+        if key not in self._runs:
+            values = [self.operand(entry) for entry in node.inputs]
+            try:
+                self._runs[key] = values, node.apply(values).outputs
+            except Undecided:
+                self._runs[key] = values, ()
+        values, outputs = self._runs[key]
         for entry, value in zip(node.inputs, values, strict=True):
             if isinstance(value, OpenValue) and value.partial is not None:
                 self.learn(entry, value.partial)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -48,6 +48,16 @@ class Node:
     @cached_property
     def parsed(self) -> Attributes:
         return self.operator.parse(self.attrs, self.label) if self.operator else {}
+
+    @cached_property
+    def kind(self) -> Hashable:
+        """Equal for nodes that compute the same function of their inputs, as the steps of an unrolled cell do."""
+        kind: Any = self.operator, *((type(value), value) for value in self.parsed.values())
+        try:
+            hash(kind)
+        except TypeError:
+            return self.serial
+        return kind
 
     @cached_property
     def output_names(self) -> list[str]:

@@ -149,7 +149,7 @@ class Trainer:
     def _prepare_half(self, method: str) -> None:
         if not self._kv_initialized:
             self._init_kvstore(is_whole_step=False)
-        if self._is_store_apart and self._update_on_kvstore:
+        if self._update_on_kvstore:
             raise _InTheStoreError(f"Trainer.{method}: the store takes whole steps. Pass update_on_kvstore=False.")
 
     def _init_kvstore(self, is_whole_step: bool = True) -> None:

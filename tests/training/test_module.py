@@ -194,9 +194,17 @@ def test_a_monitor_sees_outputs_gradients_and_arguments():
         monitor.tic()
         assert train_module(module, 1) == pytest.approx([expected], rel=1e-4)
         seen.append({name: float(text) for _, name, text in monitor.toc()})
-    names = "backward_bias backward_data backward_weight bias output weight"
+    names = "backward_output0 backward_output1 backward_output2 bias output weight"
     assert [list(each) for each in seen] == [[f"fc2_{name}" for name in names.split()], []]
-    assert seen[0]["fc2_backward_bias"] == pytest.approx(0, abs=1e-5)
+    assert seen[0]["fc2_backward_output2"] == pytest.approx(0, abs=1e-5)
+
+
+def test_a_monitor_sees_the_zero_gradient_of_a_label():
+    module, monitor = new_module(), mx.mon.Monitor(1, pattern="softmax_backward")
+    module.install_monitor(monitor)
+    monitor.tic()
+    train_module(module, 1)
+    assert [(name[-1], float(text) > 0) for _, name, text in monitor.toc()] == [("0", True), ("1", False)]
 
 
 @pytest.mark.parametrize("context", [mx.cpu(), TWO])

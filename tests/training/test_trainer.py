@@ -262,3 +262,13 @@ def test_a_sparse_parameter_trains_on_two_devices():
         out.backward()
     trainer.step(1)
     assert [rows.asnumpy()[:, 0].tolist() for rows in table.list_row_sparse_data(nd.arange(3))] == [[-0.5, -0.5, 1]] * 2
+
+
+def test_a_store_that_took_a_whole_step_takes_no_half_steps():
+    weight = ones(ctx=[mx.cpu(0), mx.cpu(1)])
+    trainer = gluon.Trainer([weight], "sgd")
+    for device in weight.list_ctx():
+        set_gradients_to_one(weight, ctx=device)
+    trainer.step(1)
+    with pytest.raises(AssertionError, match="update_on_kvstore=False"):
+        trainer.update(1)

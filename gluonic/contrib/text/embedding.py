@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar, Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
