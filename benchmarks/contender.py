@@ -13,7 +13,13 @@ from typing import Any
 
 import workloads as spec
 
-PROGRAMS = {"gluonic": "on_gluon", "mxnet": "on_gluon", "torch": "on_torch", "numpy": "on_numpy", "onnxruntime": "on_onnxruntime",}
+PROGRAMS = {
+    "gluonic": "on_gluon",
+    "mxnet": "on_gluon",
+    "torch": "on_torch",
+    "numpy": "on_numpy",
+    "onnxruntime": "on_onnxruntime",
+}
 WARM_UP_STEPS = 3
 
 

@@ -25,7 +25,12 @@ import operators
 import workloads as spec
 
 OURS = "gluonic"
-PEERS = {"torch": ("torch", "torch channels_last", "torch.compile"), "mxnet": ("mxnet",), "numpy": ("numpy",), "onnxruntime": ("onnxruntime",),}
+PEERS = {
+    "torch": ("torch", "torch channels_last", "torch.compile"),
+    "mxnet": ("mxnet",),
+    "numpy": ("numpy",),
+    "onnxruntime": ("onnxruntime",),
+}
 # The first two hold OpenBLAS back. The others could show a peer the checkout's mxnet.py, or change the Gluon source.
 UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONPATH", "GLUONIC_API")
 SETTLE_SECONDS = 0.2  # a thread pool spins for a while after its last job, which would slow the next contender

@@ -1,6 +1,6 @@
-"""Passes that move what follows a matrix product or a convolution into its kernel, or into its weights."""
+"""The pass that moves what follows a matrix product or a convolution into its kernel, or into its weights."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
@@ -10,117 +10,103 @@ from gluonic._primitives import Node, Value
 
 
 class _Tail:
-    """A product's result, followed through the nodes that are its only users."""
+    """A product, and what it can absorb of the nodes that are the only users of its result, in the kernel's order."""
 
-    def __init__(self, graph: Graph, product: Node, taken: Container[Node] = ()) -> None:
-        self._graph, self._taken = graph, taken
-        self.product, self.last = product, product
-        self._views: list[Node] = []  # from the product to `last`
+    def __init__(self, graph: Graph, product: Node, steady: Container[Value], additions: set[Node]) -> None:
+        self._users, self._additions = graph.users, additions
+        self.product = self.last = product
+        self._views: list[Node] = []  # the reshapes and transposes on the way from the product to `last`
+        self._bias = self._take_bias()
+        self._norm = self._take_norm(steady)
+        self._addend, self._views_to_addend = self._take_addend(), len(self._views)
+        self._relu = self._take(*self._next(), "relu")
 
-    def next(self) -> tuple[Node | None, list[Node]]:
-        """Return the next node that computes, and the reshapes and transposes before it."""
+    def _next(self) -> tuple[Node | None, list[Node]]:
+        """Return the next node that computes, and the views before it."""
         node, views = self.last, []
-        while len(users := self._graph.users[node.outputs[0]]) == 1 and users[0] and users[0] not in self._taken:
+        while len(users := self._users[node.outputs[0]]) == 1 and users[0] and users[0] not in self._additions:
             node = users[0]
             if node.primitive is not p.reshape and node.primitive is not p.transpose:
                 return node, views
             views.append(node)
         return None, []
 
-    def take_bias(self) -> Value | None:
-        addition = self._graph.sole_user(self.last.outputs[0], p.elementwise, function="add")
-        if addition is None or addition in self._taken or (bias := bias_of(addition)) is None:
-            return None
-        self.last = addition
-        return bias
-
-    def take_addend(self) -> tuple[Value, list[Node]] | None:
-        """Return another whole array that is added, and the views that lead to its shape."""
-        node, views = self.next()
-        if node is None or node.attrs.get("function") != "add":
-            return None
-        own = (views[-1] if views else self.last).outputs[0]
-        other = node.inputs[node.inputs[0] is own]
-        if other.made_by(p.broadcast):
-            return None
-        self.last, self._views = node, self._views + views
-        return other, self._views
-
-    def take_relu(self) -> bool:
-        node, views = self.next()
-        if node is None or node.attrs.get("function") != "relu":
+    def _take(self, node: Node | None, views: list[Node], function: str | None) -> bool:
+        if node is None or node.attrs.get("function") != function:
             return False
         self.last, self._views = node, self._views + views
         return True
 
-    def viewed(self, result: Value) -> Value:
+    def _take_bias(self) -> Value | None:
+        node, views = self._next()
+        bias = bias_of(node) if node and node.attrs.get("function") == "add" and not views else None
+        return bias if bias and self._take(node, views, "add") else None
+
+    def _take_norm(self, steady: Container[Value]) -> Node | None:
+        node, views = self._next()
+        weight = self.product.inputs[1]
+        is_stacked = self.product.primitive is p.matmul and weight.ndim == 3
+        if node is None or node.primitive is not p.fixed_norm or views or is_stacked:
+            return None
+        is_steady = all(value in steady for value in (weight, *node.inputs[1:], self._bias or weight))
+        return node if is_steady and self._take(node, views, None) else None
+
+    def _take_addend(self) -> Value | None:
+        node, views = self._next()
+        if node is None or node.attrs.get("function") != "add":
+            return None
+        other = node.inputs[node.inputs[0] is (views[-1] if views else self.last).outputs[0]]
+        if other.made_by(p.broadcast):
+            return None
+        self._take(node, views, "add")
+        self._additions.add(node)
+        return other
+
+    def fused(self, new: dict[Value, Value], panel_width: int) -> Value:
+        """Return the new value of `last`. Unless the width is 0, the weight is given to the kernel in panels."""
+        product, (x, weight) = self.product.primitive, (new[value] for value in self.product.inputs)
+        bias, addend = self._bias and new[self._bias], self._addend and new[self._addend]
+        p.provenance.operator = self.product.operator
+        if self._norm:
+            statistics, attrs = [new[value] for value in self._norm.inputs[1:]], self._norm.attrs
+            weight = p.normalized_weight(weight, *statistics, axis=int(product is p.matmul), **attrs)
+            bias = p.normalized_bias(*statistics, *filter(None, [bias]), **attrs)
+        for view in reversed(self._views[: self._views_to_addend]):
+            addend = addend and _undone(view, addend)
+        how = {"bias": bool(bias), "addend": bool(addend), "relu": self._relu, "packed": None} | self.product.attrs
+        if panel_width:
+            how["packed"], weight = weight.shape, p.panels(weight, width=panel_width, axis=int(product is p.matmul))
+        result = p.with_epilogue(x, weight, *filter(None, [bias, addend]), product=product, **how)
         for view in self._views:
             (result,) = view.with_inputs([result])
         return result
 
 
-def _unviewed(value: Value, views: Sequence[Node]) -> Value:
-    for view in reversed(views):
-        shape = view.inputs[0].shape
-        value = (
-            value.reshape(*shape) if view.primitive is p.reshape else value.transpose(*p.inverse(view.attrs["axes"]))
-        )
-    return value
+def _undone(view: Node, value: Value) -> Value:
+    if view.primitive is p.reshape:
+        return value.reshape(*view.inputs[0].shape)
+    return value.transpose(*p.inverse(view.attrs["axes"]))
 
 
-def _is_product(node: Node) -> bool:
-    return (node.primitive is p.matmul or node.primitive is p.convolution) and dtypes.is_float(node.outputs[0].dtype)
+def fuse_epilogues(
+    graph: Graph, steady: Container[Value] = (), panel_width: Callable[[Node], int] = lambda node: 0
+) -> Graph:
+    """Have a product add its bias and a residual, and rectify, while the result is in registers.
 
-
-def fuse_epilogues(graph: Graph) -> Graph:
-    """Have a product add its bias and a residual, and rectify, while the result is in registers."""
-    fused: dict[Node, tuple[_Tail, Value | None, tuple[Value, list[Node]] | None, bool]] = {}
-    taken: set[Node] = set()
-    for node in filter(_is_product, reversed(graph.nodes)):  # of two products that are added, the later one adds
-        tail = _Tail(graph, node, taken)
-        bias, addend = tail.take_bias(), tail.take_addend()
-        if addend:
-            taken.add(tail.last)
-        relu = tail.take_relu()
-        if tail.last is not node:
-            fused[tail.last] = tail, bias, addend, relu
+    A `steady` weight takes in a normalization by steady statistics, and is packed if the back end names a width.
+    """
+    tails: dict[Node, tuple[_Tail, int]] = {}
+    additions: set[Node] = set()
+    for node in reversed(graph.nodes):  # of two products that are added, the later one adds
+        if (node.primitive is p.matmul or node.primitive is p.convolution) and dtypes.is_float(node.outputs[0].dtype):
+            tail, width = _Tail(graph, node, steady, additions), panel_width(node) if node.inputs[1] in steady else 0
+            if tail.last is not node or width:
+                tails[tail.last] = tail, width
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node not in fused:
-            return False
-        tail, bias, addend, relu = fused[node]
-        inputs = [new[x] for x in (*tail.product.inputs, bias) if x]
-        inputs += [_unviewed(new[addend[0]], addend[1])] if addend else []
-        p.provenance.operator = tail.product.operator
-        how = {"product": tail.product.primitive, "bias": bool(bias), "addend": bool(addend), "relu": relu}
-        new[node.outputs[0]] = tail.viewed(p.with_epilogue(*inputs, **how, **tail.product.attrs))
-        return True
+        if node in tails:
+            tail, width = tails[node]
+            new[node.outputs[0]] = tail.fused(new, width)
+        return node in tails
 
-    return graph.rewritten(rule) if fused else graph
-
-
-def fold_norms(graph: Graph, steady: Container[Value]) -> Graph:
-    """Fold a normalization by fixed statistics into the weights and the bias before it, if all those are steady."""
-    folded: dict[Node, tuple[Node, Value | None]] = {}
-    for node in filter(_is_product, graph.nodes):
-        tail = _Tail(graph, node)
-        bias = tail.take_bias()
-        norm, views = tail.next()
-        is_stacked = node.primitive is p.matmul and node.inputs[1].ndim == 3
-        if norm and norm.primitive is p.fixed_norm and not views and not is_stacked:
-            operands = node.inputs[1], *norm.inputs[1:], *filter(None, [bias])
-            if all(operand in steady for operand in operands):
-                folded[norm] = node, bias
-
-    def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node not in folded:
-            return False
-        product, bias = folded[node]
-        x, weight, *statistics = (new[value] for value in (*product.inputs, *node.inputs[1:]))
-        p.provenance.operator = product.operator
-        weight = p.normalized_weight(weight, *statistics, axis=int(product.primitive is p.matmul), **node.attrs)
-        shift = p.fixed_norm(new[bias] if bias else p.full(statistics[0].shape, 0, x.dtype), *statistics, **node.attrs)
-        new[node.outputs[0]] = product.with_inputs([x, weight])[0] + shift
-        return True
-
-    return graph.rewritten(rule) if folded else graph
+    return graph.rewritten(rule) if tails else graph

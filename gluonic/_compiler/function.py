@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 from gluonic import _primitives as p
 from gluonic._backends.cpu import CpuSchedule
 from gluonic._base.collector import collector_paused
-from gluonic._compiler import epilogues, patterns, simplify
+from gluonic._compiler import attention, epilogues, patterns, simplify
 from gluonic._compiler.autodiff import gradients
 from gluonic._compiler.graph import Graph
 from gluonic._compiler.planning import make_plan
-from gluonic._compiler.steady import Steady, pack_weights
+from gluonic._compiler.steady import Steady
 from gluonic._ext.array import Spec, Tracked
 from gluonic._ext.dispatch import ScalarSlot
 from gluonic._ext.executable import Executable, set_copy_compiler
 from gluonic._ext.tape import Gradient
 from gluonic._primitives import Node, Value
+from gluonic._primitives.steering import partition
 
 # These run before differentiation, since what they fuse has a fused gradient too.
 EARLY_PASSES = (
@@ -27,6 +28,8 @@ EARLY_PASSES = (
     simplify.sink_transposes,
     patterns.fuse_batch_norm,
     patterns.fuse_cross_entropy,
+    attention.fuse_attention,
+    simplify.cancel_partitions,
 )
 
 
@@ -73,12 +76,14 @@ class Compilation:
     def finish(self, result: Result, steady: Steady | None = None) -> Executable:
         graph = Graph(self._inputs, [*result.outputs, *result.updates.values()])
         updated = tuple(self._inputs.index(value) for value in result.updates)
-        for rewrite in EARLY_PASSES:
-            graph = rewrite(graph)
         if steady is None or self.wants_gradients:  # in training, every weight changes before it is used again
+            for rewrite in EARLY_PASSES:
+                graph = rewrite(graph)
             return _executable(graph, self._specs, self._wanted, updated, self._words.draws)
-        graph = epilogues.fuse_epilogues(epilogues.fold_norms(graph, steady.values(graph)))
-        graph = pack_weights(graph, steady.values(graph), CpuSchedule.panel_width)
+        graph = simplify.cancel_partitions(attention.fuse_attention(graph))
+        graph = epilogues.fuse_epilogues(graph, steady.values(graph), CpuSchedule.panel_width)
+        for rewrite in (simplify.sink_transposes, patterns.fuse_batch_norm, patterns.fuse_cross_entropy):
+            graph = rewrite(graph)
         graph, specs, derived = steady.hoist(graph, self._specs, _row_major_executable)
         executable = _executable(graph, specs, (), updated, self._words.draws)
         executable.derived = derived
@@ -134,7 +139,7 @@ def _residuals(forward: Graph, operands: Sequence[Value], backward: Sequence[Val
 def _is_view(node: Node) -> bool:
     if node.primitive is p.reshape:
         return not node.inputs[0].made_by(p.transpose)  # that one is a copy
-    return node.primitive in (p.boundary, p.stop_gradient, p.transpose, p.broadcast, p.window)
+    return node.primitive in (p.boundary, p.stop_gradient, p.transpose, p.broadcast, p.window, partition)
 
 
 def _is_cheap(node: Node) -> bool:

@@ -36,8 +36,12 @@ class Graph:
             users[value].append(None)
         return users
 
+    @cached_property
+    def _primitives(self) -> set[Primitive]:
+        return {node.primitive for node in self.nodes}
+
     def has(self, *primitives: Primitive) -> bool:
-        return any(node.primitive in primitives for node in self.nodes)
+        return not self._primitives.isdisjoint(primitives)
 
     def sole_source(self, value: Value, primitive: Primitive, **attrs: object) -> Node | None:
         """Return the node that made a value, if it matches and the value has only one use."""
@@ -60,10 +64,10 @@ class Graph:
         False to have it kept. A node whose first output is already in the map is skipped.
         """
         new = _Replacements({value: Value(*value.type) for value in self.inputs if value.node is not None})
-        has_changed = bool(new)
+        given, has_changed = set(new), bool(new)
         for node in self.nodes:
             provenance.operator = node.operator
-            if node.outputs[0] in new or rule(node, new):
+            if (node.outputs[0] in new and node.outputs[0] not in given) or rule(node, new):
                 has_changed = True
             elif has_changed:  # even if its inputs have not, so that the serials keep the order
                 new.update(zip(node.outputs, node.with_inputs([new[value] for value in node.inputs]), strict=True))

@@ -39,10 +39,12 @@ class Steady:
         needed = (_unviewed(value) for values in (*users, graph.outputs) for value in values if value in steady)
         hoisted: dict[Value, Derived] = {}
         for value in dict.fromkeys(needed):
+            if value.node is None:
+                continue
             sources: dict[Value, None] = {}
             key = _recipe(value, places, specs, sources, {})
             is_small = value.size <= _SLACK + sum(source.size for source in sources) or value.made_by(p.panels)
-            if sources and value.node and len(value.node.outputs) == 1 and is_small:
+            if sources and len(value.node.outputs) == 1 and is_small:
                 if (derived := self._derived.get(key)) is None:
                     positions = tuple(places[source] for source in sources)
                     executable = compile_(Graph(list(sources), [value]), [specs[place] for place in positions])
@@ -76,20 +78,3 @@ def _recipe(
         steps[node] = len(steps)
         recipe.append((node.primitive, *operands, *node.attrs.items()))
     return tuple(recipe)
-
-
-def pack_weights(graph: Graph, steady: Collection[Value], panel_width: Callable[[Node], int]) -> Graph:
-    """Give each product a steady right factor in the panels that its kernel reads, where the back end names a width."""
-
-    def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node.primitive not in (p.matmul, p.convolution, p.with_epilogue) or node.inputs[1] not in steady:
-            return False
-        if not (width := panel_width(node)):
-            return False
-        x, weight, *others = (new[value] for value in node.inputs)
-        how = {"product": node.primitive} | node.attrs | {"packed": weight.shape}
-        matrix = weight if how["product"] is p.matmul else weight.as_matrix(1).T
-        new[node.outputs[0]] = p.with_epilogue(x, p.panels(matrix, width=width), *others, **how)
-        return True
-
-    return graph.rewritten(rule) if graph.has(p.matmul, p.convolution, p.with_epilogue) else graph

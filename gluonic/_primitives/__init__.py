@@ -6,6 +6,7 @@ from gluonic._primitives.normalization import (
     batch_norm,
     batch_norm_gradient,
     fixed_norm,
+    normalized_bias,
     normalized_weight,
     picked_log_softmax,
     picked_log_softmax_gradient,

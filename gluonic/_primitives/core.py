@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -60,7 +61,7 @@ class Value:
         return self
 
     def astype(self, dtype: DType) -> Value:
-        return p.cast(self, dtype=dtype)
+        return self if self.dtype == dtype else p.cast(self, dtype=dtype)
 
     def reshape(self, *shape: int) -> Value:
         return p.reshape(self, shape=shape)
@@ -76,9 +77,8 @@ class Value:
         return p.transpose(self, axes=axes)
 
     def move_axis(self, source: int, destination: int) -> Value:
-        axes = list(range(self.ndim))
-        axes.insert(destination % self.ndim, axes.pop(source))
-        return self.transpose(*axes)
+        axes = _moved(len(self.shape), source, destination)
+        return p.transpose(self, axes=axes) if axes else self
 
     @property
     def T(self) -> Value:
@@ -122,6 +122,14 @@ class Value:
         return p.matmul(a, b).reshape(*self.shape[:-1], other.shape[-1])
 
 
+@functools.cache
+def _moved(rank: int, source: int, destination: int) -> Shape | None:
+    """Return the order of the axes after a move, unless that changes nothing."""
+    axes = list(range(rank))
+    axes.insert(destination % rank, axes.pop(source))
+    return None if axes == sorted(axes) else tuple(axes)
+
+
 class Node:
     """One application of a primitive. A node is made after its inputs, so serial order is a valid order to run in."""
 
@@ -132,14 +140,14 @@ class Node:
     ) -> None:
         self.primitive, self.inputs, self.attrs, self.serial = primitive, inputs, attrs, next(_serials)
         self.operator = provenance.operator
-        self.outputs = [Value(shape, dtype, self) for shape, dtype in types]
+        self.outputs = [Value(*types[0], self)] if len(types) == 1 else [Value(*each, self) for each in types]
 
     def with_inputs(self, inputs: Sequence[Value]) -> Sequence[Value]:
         """Apply the same primitive to other inputs of the same types."""
         shortcut = self.primitive.shortcut_rule and self.primitive.shortcut_rule(*inputs, **self.attrs)
         if shortcut:
             return [shortcut]
-        return Node(self.primitive, inputs, self.attrs, [output.type for output in self.outputs]).outputs
+        return Node(self.primitive, inputs, self.attrs, [(x.shape, x.dtype) for x in self.outputs]).outputs
 
 
 class Primitive:

@@ -154,6 +154,17 @@ def _normalized_weight(
     return weight * _gain(variance, gamma, eps).reshape(gamma.size, *(1,) * (weight.ndim - 1 - axis))
 
 
+@Primitive
+def normalized_bias(center: Value, *others: Value, eps: float) -> Type:
+    """The bias that goes with a `normalized_weight`, from the same statistics and the former bias, if there is one."""
+    return center.type
+
+
+@normalized_bias.decomposition
+def _normalized_bias(center: Value, variance: Value, gamma: Value, beta: Value, *bias: Value, eps: float) -> Value:
+    return sum(bias, -center) * _gain(variance, gamma, eps) + beta
+
+
 def standardized(x: Value, axes: Shape, eps: float) -> tuple[Value, Value, Value]:
     """Return `x` with mean 0 and variance 1 over the axes, and the mean and standard deviation that it had."""
     center = mean(x, axes)

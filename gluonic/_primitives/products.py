@@ -83,13 +83,17 @@ def _spread_few_windows(grad: Value, weight: Value, *, geometry: Geometry, group
 
 
 @Primitive
-def panels(matrix: Value, *, width: int) -> Type:
-    """A matrix cut into strips of `width` columns, the last filled up with zeros: as a product's kernel reads it."""
-    return (-(-matrix.shape[1] // width), matrix.shape[0], width), matrix.dtype
+def panels(weight: Value, *, width: int, axis: int) -> Type:
+    """A weight as a product's kernel reads it: a matrix with a column for each place on `axis`, which is 0 or the last,
+    in strips of `width` columns. Zeros fill up the last strip.
+    """
+    columns = weight.shape[axis]
+    return (-(-columns // width), weight.size // columns, width), weight.dtype
 
 
 @panels.decomposition
-def _panels(matrix: Value, *, width: int) -> Value:
+def _panels(weight: Value, *, width: int, axis: int) -> Value:
+    matrix = weight if axis else weight.as_matrix(1).T
     rows, columns = matrix.shape
     if columns % width:
         matrix = concatenate(matrix.T, full((-columns % width, rows), 0, matrix.dtype), axis=0).T
@@ -110,7 +114,7 @@ def with_epilogue(
 ) -> Type:
     """A matrix product or a convolution, whose kernel adds a bias, then a whole array, and rectifies before it stores.
 
-    If `packed` gives b's own shape, b comes as the `panels` of a matrix with a column for each channel of the result.
+    If `packed` gives b's own shape, b comes in `panels`.
     """
     return product.type_rule(a, Value(packed, b.dtype) if packed else b, **attrs)
 

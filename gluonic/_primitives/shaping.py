@@ -48,7 +48,7 @@ def _merge_reshapes(x: Value, *, shape: Shape) -> Value | None:
 def transpose(x: Value, *, axes: Shape) -> Type:
     if sorted(axes) != list(range(x.ndim)):
         raise MXNetError(f"axes {axes} must name each axis of {x.shape} once.")
-    return tuple(x.shape[axis] for axis in axes), x.dtype
+    return tuple([x.shape[axis] for axis in axes]), x.dtype
 
 
 def inverse(axes: Sequence[int]) -> Shape:
@@ -62,8 +62,10 @@ transpose.vjp(lambda grad, out, x, axes: (grad.transpose(*inverse(axes)),))
 def _merge_transposes(x: Value, *, axes: Shape) -> Value | None:
     if axes == tuple(range(x.ndim)):
         return x
-    earlier = x.made_by(transpose)
-    return earlier.inputs[0].transpose(*(earlier.attrs["axes"][axis] for axis in axes)) if earlier else None
+    if (earlier := x.made_by(transpose)) is None:
+        return None
+    merged = [earlier.attrs["axes"][axis] for axis in axes]
+    return earlier.inputs[0] if merged == sorted(merged) else earlier.inputs[0].transpose(*merged)
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:

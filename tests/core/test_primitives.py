@@ -9,12 +9,13 @@ from gluonic._backends.cpu import CpuSchedule
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import ND, ArrayFunction
 from gluonic._operators.registry import Operator
-from gluonic._primitives import alignment, recurrence
+from gluonic._primitives import alignment, attention, recurrence
 from gluonic._primitives import normalization as norms
 
 POOL = p.Geometry((5, 4), (2, 2), (2, 2), (2, 2), (0, 0), (1, 1))
 SLIDE = p.Geometry((5, 4), (3, 3), (3, 2), (1, 1), (0, 0), (1, 1))
 IMAGES, CHANNELS = (3, 5, 4, 6), (6,)
+HEADS = [(2, 140, 3, 5), (2, 9, 3, 5), (2, 9, 3, 7)]
 
 
 def labels():
@@ -34,10 +35,11 @@ def optimizer(settings, **variant):
     return use
 
 
-def recurrences(mode, width):
-    """Both directions of four steps, for a batch of two and three units."""
-    weight, gates, states = (width, 3), (4, 2, width), (4, 2, 3)
-    yield recurrence.recur, [weight, gates, (width,), (2, 3), (2, 3)], lambda apply, *a: apply(*a, mode=mode)
+def recurrences(mode, batch=2, units=3):
+    """Four steps, there and back."""
+    width = recurrence.GATES[mode] * units
+    weight, gates, states, first = (width, units), (4, batch, width), (4, batch, units), (batch, units)
+    yield recurrence.recur, [weight, gates, (width,), first, first], lambda apply, *a: apply(*a, mode=mode)
     yield recurrence.recur_back, [weight, states, states, gates, states, states], lambda apply, *a: apply(*a)
 
 
@@ -64,7 +66,11 @@ USES = [
     (norms.layer_norm, [(4, 6), CHANNELS, CHANNELS], lambda apply, *a: apply(*a, eps=0.1)),
     (norms.layer_norm_gradient, [(4, 6), (4, 6), CHANNELS], lambda apply, *a: apply(*a, eps=0.1)),
     (alignment.arrivals, [(2, 4, 5), (2, 5), (2, 5)], lambda apply, *a: apply(*(x.astype(np.dtype(float)) for x in a))),
-    *(use for mode, gates in recurrence.GATES.items() for use in recurrences(mode, 3 * gates)),
+    (attention.attention, HEADS, lambda apply, *a: apply(*a)),
+    (attention.attention, [*HEADS, (2, 3, 140, 9)], lambda apply, *a: apply(*a)),
+    (attention.attention_gradient, [(2, 140, 3, 7), *HEADS], lambda apply, *a: apply(*a)),
+    (attention.attention_gradient, [(2, 140, 3, 7), *HEADS, (2, 3, 140, 9)], lambda apply, *a: apply(*a)),
+    *(use for mode in recurrence.GATES for use in recurrences(mode)),
 ]
 
 
@@ -82,6 +88,13 @@ def test_a_kernel_equals_its_decomposition(primitive, shapes, use):
 
     for fused, plain in zip(results(primitive), results(primitive.decomposed), strict=True):
         np.testing.assert_allclose(fused, plain, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(("mode", "batch", "units"), [("lstm", 3, 150), ("gru", 20, 230), ("rnn_tanh", 1, 600)])
+def test_a_recurrence_whose_units_are_shared_out_equals_its_decomposition(mode, batch, units):
+    for primitive, shapes, use in recurrences(mode, batch, units):
+        scaled = lambda apply, weight, *others, use=use: use(apply, weight / units, *others)  # noqa: E731
+        test_a_kernel_equals_its_decomposition(primitive, shapes, scaled)
 
 
 def test_a_host_call_runs_between_two_plans(monkeypatch):

@@ -7,8 +7,9 @@ from gluonic._backends.cpu.products import in_three_dimensions
 from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
-from gluonic._ext.kernels import layer_norm, normalization, optimizer, pooling, recurrence, softmax
+from gluonic._ext.kernels import attention, layer_norm, normalization, optimizer, pooling, recurrence, softmax
 from gluonic._primitives import Node
+from gluonic._primitives import attention as heads
 from gluonic._primitives import normalization as norms
 from gluonic._primitives.recurrence import recur, recur_back
 
@@ -41,6 +42,20 @@ def _batch_norm(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
 def _layer_norm(schedule: Schedule, node: Node, x: View, *others: View) -> list[View]:
     launch = getattr(layer_norm, node.primitive.name)(x.dtype, math.prod(x.shape[:-1]), x.shape[-1], **node.attrs)
     return schedule.run(node, launch, [x, *others])
+
+
+@lowers(heads.attention, heads.attention_gradient)
+def _attention(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
+    outputs = [schedule.new_like(output) for output in node.outputs]
+    first = int(node.primitive is heads.attention_gradient)
+    queries, keys, values, *mask = inputs[first:]
+    reads = [*inputs[: first + 3], *(view.transposed((0, 2, 1, 3)) for view in mask)]
+    (batch, count, head_count, width), (key_count, value_width) = queries.shape, values.shape[1::2]
+    sizes = batch, head_count, count, key_count, width, value_width
+    launch = getattr(attention, node.primitive.name)(keys.dtype, sizes, [view.strides for view in (*reads, *outputs)])
+    flops = 2 * math.prod(sizes[:4]) * (width + value_width) * (1 + first)
+    schedule.emit(node.primitive.name, launch, reads, outputs, flops=flops)
+    return outputs
 
 
 @lowers(recur, recur_back)

@@ -1,14 +1,16 @@
 """The steps of a recurrent layer, forwards and backwards through time.
 
 The weight is packed once. Samples do not affect each other, so a task takes its own through all steps, with no barrier.
+But where the weight would overflow one core's cache, or samples are few, each task has a share of the units instead,
+and the threads meet after every step. No sum depends on these cuts.
 """
 
 from cython cimport floating
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from gluonic._ext.kernels.blocking cimport Call, Split, ceil_div, dtype_number, piece_length, split_by
-from gluonic._ext.kernels.gemm cimport PACKED_B_BYTES, TILE_ROWS, Arithmetic, Block, arithmetic_of, matrix_at, round_up
+from gluonic._ext.kernels.blocking cimport Split, ceil_div, dtype_number, piece_length, split_by
+from gluonic._ext.kernels.gemm cimport TILE_ROWS, Arithmetic, Block, Span, arithmetic_of, matrix_at, round_up
 from gluonic._ext.launch cimport Launch, new_launch
 from gluonic._ext.team cimport Team, parallel_for
 
@@ -19,9 +21,13 @@ from gluonic._ext.team import thread_count
 cdef extern from "simd/recurrence.h":
     enum:
         RNN_RELU, RNN_TANH, GRU, LSTM, CELL_KINDS
-    ctypedef void (*CellStep)(const void*, const void*, const void*, void*, void*, int64_t) noexcept nogil
+    ctypedef void (*CellStep)(const void*, const void*, const void*, void*, void*, int64_t, int64_t) noexcept nogil
+    ctypedef void (*CellBack)(
+        void*, const void*, const void*, const void*, const void*, void*, int64_t, int64_t, int64_t, int64_t
+    ) noexcept nogil
     ctypedef struct RecurrenceLoops:
         CellStep by_kind[CELL_KINDS]
+        CellBack back
     ctypedef struct RecurrenceTable:
         const RecurrenceLoops* by_dtype[2]
     const RecurrenceTable* recurrence_for(int isa)
@@ -35,130 +41,162 @@ cdef enum:
 cdef enum:
     HIDDEN_SEEDS = 1, MEMORY_SEEDS, SLOPES, COUPLINGS, CARRIES, GATE_GRADIENTS, MEMORY_GRADIENTS
 
+cdef enum:
+    CACHED_WEIGHT_BYTES = 512 << 10
+    STEP_NS = 8000  # a shorter step is not worth a meeting
+
 cdef struct Recurrence:
     const Arithmetic* arithmetic
     CellStep cell  # NULL on the way back
+    CellBack cell_back
     int64_t steps, batch, units, gates
-    int64_t depth  # of each step's product
-    Split bands  # of its columns: a packed band fits the cache
-    Split samples
+    int64_t depth, products  # a step's result is so many products, side by side, with a column for each unit
+    Split samples, shares
+
+cdef struct Job:
+    const Recurrence* plan
+    char** operands
+    int64_t first_turn, end_turn  # of the steps, in the order in which they are taken
 
 
-cdef void pack_band(void* shared, int64_t band, char* scratch) noexcept nogil:
-    cdef const Recurrence* p = <const Recurrence*>(<Call*>shared).params
-    cdef char** operands = (<Call*>shared).operands
-    cdef int64_t start = band * p.bands.size * p.arithmetic.itemsize
+cdef inline char* panels_of(const Recurrence* p, char** operands, int64_t share, int64_t product) noexcept nogil:
+    return operands[WORKSPACE] + (share * p.products + product) * p.shares.size * p.depth * p.arithmetic.itemsize
+
+
+cdef void pack_task(void* job, int64_t index, char* scratch) noexcept nogil:
+    cdef const Recurrence* p = (<Job*>job).plan
+    cdef char** operands = (<Job*>job).operands
+    cdef int64_t share = index // p.products, product = index % p.products
     cdef int64_t row = 1 if p.cell else p.units, column = p.units if p.cell else 1
+    cdef int64_t start = (product * p.units + share * p.shares.size) * column * p.arithmetic.itemsize
     p.arithmetic.pack(
-        operands[WORKSPACE] + start * p.depth, matrix_at(operands[WEIGHT] + start * column, row, column), p.depth,
-        piece_length(&p.bands, band),
+        panels_of(p, operands, share, product), matrix_at(operands[WEIGHT] + start, row, column), p.depth,
+        piece_length(&p.shares, share),
     )
 
 
 cdef void multiply(
-    const Recurrence* p, char** operands, const void* a, int64_t rows, const char* bias, void* out
+    const Recurrence* p, char** operands, const void* a, int64_t rows, int64_t share, const char* bias, void* out,
+    const void* gates,
 ) noexcept nogil:
-    """Set `out` to the product of `a` with the packed weight, plus a bias. Without a bias, add the product to it."""
+    """Set a share of `out` to the product of `a` with the weight, plus a bias. Without a bias, add the product to it.
+
+    Meanwhile fetch that share of the `gates` of these rows, which the cells read next.
+    """
     cdef Block block
-    cdef int64_t band, start
+    cdef int64_t product, start
     memset(&block, 0, sizeof(Block))
-    block.rows, block.depth, block.accumulate = rows, p.depth, bias == NULL
-    block.a, block.a_row, block.a_step, block.c_row = <const char*>a, p.depth, 1, p.bands.total
+    block.rows, block.columns, block.depth = rows, piece_length(&p.shares, share), p.depth
+    block.a, block.a_row, block.a_step, block.c_row = <const char*>a, p.depth, 1, p.products * p.units
     block.b_step, block.b_panel = p.arithmetic.panel_width, p.depth * p.arithmetic.panel_width
-    for band in range(p.bands.count):
-        start = band * p.bands.size * p.arithmetic.itemsize
-        block.columns, block.bias = piece_length(&p.bands, band), bias + start if bias else NULL
-        block.b, block.c = operands[WORKSPACE] + start * p.depth, <char*>out + start
+    block.accumulate, block.upcoming_run = bias == NULL, round_up(block.columns * p.arithmetic.itemsize, 64)
+    block.upcoming_gap = block.c_row * p.arithmetic.itemsize - block.upcoming_run
+    block.upcoming_bytes = rows * p.gates // p.products * block.upcoming_run
+    for product in range(p.products):
+        start = (product * p.units + share * p.shares.size) * p.arithmetic.itemsize
+        block.b, block.c = panels_of(p, operands, share, product), <char*>out + start
+        block.bias, block.upcoming = bias + start if bias else NULL, <const char*>gates + start
         p.arithmetic.multiply(&block)
 
 
-cdef void go_forwards(const Recurrence* p, int64_t first, int64_t rows, floating** arrays) noexcept nogil:
-    cdef int64_t n = p.units, width = p.gates * n, at = first, row
-    cdef const floating* hidden = arrays[<int>FIRST_HIDDEN] + first * n
-    cdef const floating* memory = arrays[<int>FIRST_MEMORY] + first * n
-    for _ in range(p.steps):
-        multiply(p, <char**>arrays, hidden, rows, <char*>arrays[<int>BIAS], arrays[<int>RECURRED] + at * width)
-        for row in range(at, at + rows):
-            p.cell(
-                arrays[<int>DRIVEN] + row * width, arrays[<int>RECURRED] + row * width, memory + (row - at) * n,
-                arrays[<int>HIDDENS] + row * n, arrays[<int>MEMORIES] + row * n, n,
-            )
-        hidden, memory, at = arrays[<int>HIDDENS] + at * n, arrays[<int>MEMORIES] + at * n, at + p.batch
+cdef void step_forwards(
+    const Recurrence* p, int64_t step, Span samples, int64_t share, floating** arrays
+) noexcept nogil:
+    cdef int64_t n = p.units, width = p.gates * n, at = step * p.batch + samples.start, row
+    cdef int64_t unit = share * p.shares.size, before = (at - p.batch if step else at) * n
+    cdef const floating* hidden = arrays[<int>HIDDENS if step else <int>FIRST_HIDDEN] + before
+    cdef const floating* memory = arrays[<int>MEMORIES if step else <int>FIRST_MEMORY] + before
+    multiply(
+        p, <char**>arrays, hidden, samples.size, share, <char*>arrays[<int>BIAS], arrays[<int>RECURRED] + at * width,
+        arrays[<int>DRIVEN] + at * width,
+    )
+    for row in range(at, at + samples.size):
+        p.cell(
+            arrays[<int>DRIVEN] + row * width + unit, arrays[<int>RECURRED] + row * width + unit,
+            memory + (row - at) * n + unit, arrays[<int>HIDDENS] + row * n + unit,
+            arrays[<int>MEMORIES] + row * n + unit, n, piece_length(&p.shares, share),
+        )
 
 
-cdef void step_back(const Recurrence* p, int64_t row, bint is_last, floating** arrays) noexcept nogil:
-    """Turn the gradient of one sample's hidden state, which lies in its memory's place, into those of its step."""
-    cdef int64_t n = p.units, later = p.batch * n, gate, i
-    cdef const floating* seeds = arrays[<int>MEMORY_SEEDS] + row * n
-    cdef const floating* couplings = arrays[<int>COUPLINGS] + row * n
-    cdef const floating* carries = arrays[<int>CARRIES] + row * n
-    cdef const floating* slopes = arrays[<int>SLOPES] + row * p.gates * n
-    cdef floating* gates = arrays[<int>GATE_GRADIENTS] + row * p.gates * n
-    cdef floating* state = arrays[<int>MEMORY_GRADIENTS] + row * n
-    for i in range(n if p.gates == 4 else 0):
-        gates[3 * n + i] = slopes[3 * n + i] * state[i]
-    for i in range(n):
-        state[i] = state[i] * couplings[i] + seeds[i]
-    for i in range(0 if is_last else n):
-        state[i] += state[later + i] * carries[later + i]
-    for gate in range(min(p.gates, 3)):
-        for i in range(n):
-            gates[gate * n + i] = slopes[gate * n + i] * state[i]
+cdef void step_backwards(
+    const Recurrence* p, int64_t step, Span samples, int64_t share, floating** arrays
+) noexcept nogil:
+    """The gradient of each hidden state is gathered in its memory's place, and then turned into those of its step."""
+    cdef int64_t n = p.units, at = step * p.batch + samples.start, count = piece_length(&p.shares, share), row, place
+    cdef floating* states = arrays[<int>MEMORY_GRADIENTS]
+    for row in range(at, at + samples.size):
+        place = row * n + share * p.shares.size
+        memcpy(states + place, arrays[<int>HIDDEN_SEEDS] + place, count * sizeof(floating))
+    if step + 1 < p.steps:
+        multiply(
+            p, <char**>arrays, arrays[<int>GATE_GRADIENTS] + (at + p.batch) * p.depth, samples.size, share, NULL,
+            states + at * n, arrays[<int>SLOPES] + at * p.depth,
+        )
+    for row in range(at, at + samples.size):
+        place = row * n + share * p.shares.size
+        p.cell_back(
+            states + place, arrays[<int>MEMORY_SEEDS] + place, arrays[<int>COUPLINGS] + place,
+            arrays[<int>CARRIES] + place, arrays[<int>SLOPES] + place + row * (p.depth - n),
+            arrays[<int>GATE_GRADIENTS] + place + row * (p.depth - n), p.batch * n if step + 1 < p.steps else 0,
+            p.gates, n, count,
+        )
 
 
-cdef void go_backwards(const Recurrence* p, int64_t first, int64_t rows, floating** arrays) noexcept nogil:
-    cdef int64_t n = p.units, step, at, row
-    cdef floating* states
-    for step in range(p.steps - 1, -1, -1):
-        at = step * p.batch + first
-        states = arrays[<int>MEMORY_GRADIENTS] + at * n
-        memcpy(states, arrays[<int>HIDDEN_SEEDS] + at * n, rows * n * sizeof(floating))
-        if step + 1 < p.steps:
-            multiply(p, <char**>arrays, arrays[<int>GATE_GRADIENTS] + (at + p.batch) * p.depth, rows, NULL, states)
-        for row in range(at, at + rows):
-            step_back(p, row, step + 1 == p.steps, arrays)
+cdef void take_steps(const Job* job, Span samples, int64_t share, floating** arrays) noexcept nogil:
+    cdef int64_t turn
+    for turn in range(job.first_turn, job.end_turn):
+        if job.plan.cell:
+            step_forwards(job.plan, turn, samples, share, arrays)
+        else:
+            step_backwards(job.plan, job.plan.steps - 1 - turn, samples, share, arrays)
 
 
-cdef void go(const Recurrence* p, int64_t chunk, floating** arrays) noexcept nogil:
-    if p.cell:
-        go_forwards(p, chunk * p.samples.size, piece_length(&p.samples, chunk), arrays)
-    else:
-        go_backwards(p, chunk * p.samples.size, piece_length(&p.samples, chunk), arrays)
-
-
-cdef void run_samples(void* shared, int64_t chunk, char* scratch) noexcept nogil:
-    cdef const Recurrence* p = <const Recurrence*>(<Call*>shared).params
+cdef void steps_task(void* job, int64_t index, char* scratch) noexcept nogil:
+    cdef const Recurrence* p = (<Job*>job).plan
+    cdef int64_t chunk = index % p.samples.count, share = index // p.samples.count
+    cdef Span samples = Span(chunk * p.samples.size, piece_length(&p.samples, chunk))
     if p.arithmetic.itemsize == 8:
-        go[double](p, chunk, <double**>(<Call*>shared).operands)
+        take_steps[double](<Job*>job, samples, share, <double**>(<Job*>job).operands)
     else:
-        go[float](p, chunk, <float**>(<Call*>shared).operands)
+        take_steps[float](<Job*>job, samples, share, <float**>(<Job*>job).operands)
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
-    cdef Call call = Call(params, operands)
-    parallel_for(team, (<const Recurrence*>params).bands.count, pack_band, &call)
-    parallel_for(team, (<const Recurrence*>params).samples.count, run_samples, &call)
+    cdef const Recurrence* p = <const Recurrence*>params
+    cdef int64_t turns = p.steps if p.shares.count == 1 else 1
+    cdef Job job = Job(p, operands, 0, turns)
+    parallel_for(team, p.shares.count * p.products, pack_task, &job)
+    while job.first_turn < p.steps:
+        parallel_for(team, p.shares.count * p.samples.count, steps_task, &job)
+        job.first_turn, job.end_turn = job.end_turn, job.end_turn + turns
     return 0
 
 
 cdef Launch describe(dtype, CellStep cell, int64_t steps, int64_t batch, int64_t units, int64_t gates):
-    cdef Launch launch = new_launch(run, sizeof(Recurrence), (steps * batch + 4) * gates * units * (1 + 0.03 * units))
+    cdef double step_ns = (batch + 2) * gates * units * (1 + 0.012 * units)
+    cdef Launch launch = new_launch(run, sizeof(Recurrence), (steps + 2) * step_ns)
     cdef Recurrence* p = <Recurrence*>launch.params
     p.arithmetic, p.cell, p.steps, p.batch, p.units, p.gates = arithmetic_of(dtype), cell, steps, batch, units, gates
-    p.depth = units if cell else gates * units
-    cdef int64_t columns = gates * units if cell else units, column_bytes = p.depth * p.arithmetic.itemsize
-    p.bands = split_by(columns, PACKED_B_BYTES // column_bytes, p.arithmetic.panel_width)
-    p.samples = split_by(batch, ceil_div(batch, thread_count()), TILE_ROWS)  # the cut does not change any sum
-    launch.workspace = round_up(columns, p.arithmetic.panel_width) * column_bytes
+    p.cell_back = loops_of(dtype).back
+    p.depth, p.products = units if cell else gates * units, gates if cell else 1
+    cdef int64_t threads = thread_count(), unit_bytes = gates * units * p.arithmetic.itemsize, share = units
+    if step_ns > STEP_NS and (units * unit_bytes > CACHED_WEIGHT_BYTES or batch < threads * TILE_ROWS):
+        share = min(ceil_div(units, threads), CACHED_WEIGHT_BYTES // unit_bytes)
+    p.shares = split_by(units, share, p.arithmetic.panel_width)
+    p.samples = split_by(batch, ceil_div(batch, ceil_div(threads, max(p.shares.count, 1))), TILE_ROWS)
+    launch.workspace = p.shares.count * p.shares.size * unit_bytes
     return launch
+
+
+cdef const RecurrenceLoops* loops_of(dtype) except NULL:
+    cdef int number = dtype_number(dtype)
+    return recurrence_for(0 if number else isa.INDEX).by_dtype[number]
 
 
 def recur(dtype, steps, batch, units, gates, mode):
     """Operands: those of the primitive `recur`, and its outputs."""
-    cdef int number = dtype_number(dtype)
     cdef int kind = {"rnn_relu": RNN_RELU, "rnn_tanh": RNN_TANH, "gru": GRU, "lstm": LSTM}[mode]
-    cdef CellStep cell = recurrence_for(0 if number else isa.INDEX).by_dtype[number].by_kind[kind]
-    return describe(dtype, cell, steps, batch, units, gates)
+    return describe(dtype, loops_of(dtype).by_kind[kind], steps, batch, units, gates)
 
 
 def recur_back(dtype, steps, batch, units, gates):

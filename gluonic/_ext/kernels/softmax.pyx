@@ -25,16 +25,41 @@ cdef int64_t GROUP_ITEMS = 2048  # a group of rows is read several times, so it 
 
 cdef struct Softmax:
     RowLoop loop
-    int64_t n, group
+    int64_t n
     Split chunks
+
+
+cdef const SoftmaxLoops* loops[2]
+loops[:] = [softmax_for(isa.INDEX).by_dtype[0], softmax_for(0).by_dtype[1]]
+
+
+cdef inline int64_t group_of(int64_t n) noexcept nogil:
+    return min(GROUP_ITEMS // (n + 1) + 1, <int>MAX_GROUP)
+
+
+cdef void in_groups(RowLoop loop, char** operands, int64_t row, int64_t end, int64_t n) noexcept nogil:
+    cdef int64_t group = group_of(n)
+    while row < end:
+        loop(operands, row, min(group, end - row), n)
+        row += group
+
+
+cdef void softmax_rows(int number, char* x, int64_t rows, int64_t n) noexcept nogil:
+    cdef char* operands[2]
+    operands[0] = operands[1] = x
+    in_groups(loops[number].by_kind[<int>SOFTMAX], operands, 0, rows, n)
+
+
+cdef void softmax_gradient_rows(int number, char* grad, char* out, int64_t rows, int64_t n) noexcept nogil:
+    cdef char* operands[3]
+    operands[0], operands[1], operands[2] = grad, out, grad
+    in_groups(loops[number].by_kind[<int>SOFTMAX_GRADIENT], operands, 0, rows, n)
 
 
 cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
     cdef const Softmax* p = <const Softmax*>(<Call*>shared).params
-    cdef int64_t row = chunk * p.chunks.size, end = row + piece_length(&p.chunks, chunk)
-    while row < end:
-        p.loop((<Call*>shared).operands, row, min(p.group, end - row), p.n)
-        row += p.group
+    cdef int64_t row = chunk * p.chunks.size
+    in_groups(p.loop, (<Call*>shared).operands, row, row + piece_length(&p.chunks, chunk), p.n)
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
@@ -50,8 +75,7 @@ cdef Launch by_rows(int kind, dtype, int64_t rows, int64_t n, double ns_each):
     cdef double row_ns = (n + 12) * ns_each * (10 if number else 1)
     cdef Launch launch = new_launch(run, sizeof(Softmax), rows * row_ns)
     cdef Softmax* p = <Softmax*>launch.params
-    p.loop = softmax_for(0 if number else isa.INDEX).by_dtype[number].by_kind[kind]
-    p.n, p.group = n, min(GROUP_ITEMS // (n + 1) + 1, <int>MAX_GROUP)
+    p.loop, p.n = loops[number].by_kind[kind], n
     p.chunks = split_work(rows if n else 0, row_ns)
     return launch
 

@@ -207,7 +207,7 @@ INLINE float erf_float32(float x) {
 
 /* The standard normal distribution, to an absolute error of 1e-7. The polynomial is the logarithm of both tails. */
 INLINE float normal_cdf_float32(float x) {
-    float size = pick(fabsf(x) > 9, 9, fabsf(x));
+    float size = pick(fabsf(x) > 14, 14, fabsf(x));
     float tail = 0.5f * exp_nonpositive_float32(size * POLYNOMIAL(size, -1.0685951e-06f, 1.7141014e-05f, -8.395636e-05f,
                                                                   -0.00019509681f, 0.005013581f, -0.03645819f,
                                                                   -0.31827974f, -0.79788697f));

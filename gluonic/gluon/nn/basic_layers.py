@@ -82,7 +82,9 @@ class Sequential(_Chain):
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """Compile each child on its own."""
         if active and self._children and all(isinstance(child, HybridBlock) for child in self._children.values()):
-            warnings.warn("All these layers are HybridBlocks: a HybridSequential would compile them as one.", stacklevel=2)
+            warnings.warn(
+                "All these layers are HybridBlocks: a HybridSequential would compile them as one.", stacklevel=2
+            )
         super().hybridize(active, **kwargs)
 
 
