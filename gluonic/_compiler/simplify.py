@@ -5,7 +5,6 @@ from gluonic._backends.cpu import CpuSchedule
 from gluonic._compiler.graph import Graph
 from gluonic._primitives import Node, Value
 from gluonic._primitives.steering import partition
-from gluonic._primitives.steering import partition
 
 
 def drop_idle_boundaries(graph: Graph) -> Graph:
