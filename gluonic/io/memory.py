@@ -1,5 +1,6 @@
 """Batches from arrays."""
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
@@ -37,8 +38,10 @@ class NDArrayIter(DataIter):
         super().__init__(batch_size)
         self.data, self.label = _named(data, data_name), _named(label, label_name)
         sizes = {name: array.shape[0] for name, array in self.data + self.label}
-        if not self.data or len(set(sizes.values())) != 1:
+        if not self.data or min(sizes.values()) < self.data[0][1].shape[0]:
             raise ValueError(f"NDArrayIter needs data, and as many samples in each array, but got {sizes}.")
+        if len(set(sizes.values())) > 1:
+            warnings.warn(f"NDArrayIter leaves out the samples beyond its first array's: it got {sizes}.", stacklevel=2)
         if batch_size < 1 or last_batch_handle not in ("pad", "discard", "roll_over"):
             raise ValueError(
                 f"NDArrayIter: batch_size is {batch_size} and last_batch_handle {last_batch_handle!r}: give a positive "

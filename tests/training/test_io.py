@@ -44,6 +44,8 @@ def test_a_shuffle_keeps_samples_whole_and_follows_the_seed():
 def test_arrays_of_different_lengths_are_named():
     with pytest.raises(ValueError, match="'data': 3, 'softmax_label': 2"):
         io.NDArrayIter(np.ones(3), np.ones(2))
+    with pytest.warns(UserWarning, match="'data': 2, 'softmax_label': 3"):
+        assert [batch.label[0].item() for batch in io.NDArrayIter(np.ones(2), np.arange(3))] == [0, 1]
 
 
 def test_resizing_goes_round():

@@ -247,10 +247,10 @@ class HybridLambda(HybridBlock):
         self._func = function
         self._signature = None if isinstance(function, str) else _positional_names(function)
 
-    def hybrid_forward(self, F: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
         if isinstance(self._func, str):
-            return _operator(F, self._func)(*args)
-        return self._func(F, *args) if self._wants_namespace(len(args)) else self._func(*args)
+            return _operator(F, self._func)(x, *args)
+        return self._func(F, x, *args) if self._wants_namespace(1 + len(args)) else self._func(x, *args)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._func_name})"
