@@ -48,19 +48,35 @@ def test_predictions_are_mxnets(name, api):
     assert_close(scores.asnumpy().ravel(), RECORDED[api][name]["scores"], 1e-4)
 
 
-@models("mobilenetv2_0.25")
-def test_hybridizing_and_exporting_change_neither_outputs_nor_gradients(tmp_path, name):
-    net, x, results = SCRIPT["known_model"](name), SCRIPT["pictures"](name, 2), []
-    learned = [each for each in net.collect_params().values() if each.grad_req != "null"]
+def scores_hybridized_or_not(net, x, is_training):
+    """Check that hybridizing changes neither scores nor gradients, and return the scores."""
+    learned, results = [each for each in net.collect_params().values() if each.grad_req != "null"], []
     for hybridize in (False, True):
         net.hybridize(hybridize)
-        with autograd.record(train_mode=False):  # dropout would draw anew
+        mx.random.seed(0)
+        with autograd.record(is_training):
             scores = net(x)
-        scores.backward(mx.nd.arange(scores.size).reshape(scores.shape), train_mode=False)
+        scores.backward(mx.nd.arange(scores.size).reshape(scores.shape), train_mode=is_training)
         results.append((scores.asnumpy(), np.concatenate([each.grad().asnumpy().ravel() for each in learned])))
     (scores, gradients), (hybridized_scores, hybridized_gradients) = results
     assert_close(hybridized_scores, scores, 1e-4)
     assert_close(hybridized_gradients, gradients, 1e-3)
+    return scores
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", SMALLEST.split())
+def test_hybridizing_changes_no_training_step(name):
+    net = SCRIPT["known_model"](name)
+    for bias in net.collect_params(".*bias").values():  # BatchNorm takes it in, and so few samples amplify the rounding
+        bias.set_data(mx.nd.zeros(bias.shape))
+    scores_hybridized_or_not(net, SCRIPT["pictures"](name, 2), is_training=True)
+
+
+@models("mobilenetv2_0.25")
+def test_hybridizing_and_exporting_change_neither_outputs_nor_gradients(tmp_path, name):
+    net, x = SCRIPT["known_model"](name), SCRIPT["pictures"](name, 2)
+    scores = scores_hybridized_or_not(net, x, is_training=False)
     symbol_file, params_file = net.export(tmp_path / "model")
     assert_close(gluon.SymbolBlock.imports(symbol_file, "data", params_file)(x).asnumpy(), scores, 1e-4)
     os.unlink(params_file)  # pytest keeps its folders, and the zoo takes gigabytes
