@@ -21,6 +21,7 @@ PROGRAMS = {
     "onnxruntime": "on_onnxruntime",
 }
 WARM_UP_STEPS = 3
+LONG_STEP_SECONDS = 2  # one such step is warm-up enough, unless it compiled
 
 
 class Session:
@@ -44,11 +45,13 @@ class Session:
         """Build and warm up a workload, and find how many steps take about `seconds`."""
         program = importlib.import_module("numpy_functions") if workload.startswith("np.") else self.program
         self.job = program.prepare(workload, self.variant)
-        self.steps = WARM_UP_STEPS
-        self.time()
         self.steps = 1
-        while (per_step := self.time()) * self.steps < seconds / 4:
+        for _ in range(WARM_UP_STEPS):
+            if (per_step := self.time()) > LONG_STEP_SECONDS and self.variant != "torch.compile":
+                break
+        while per_step * self.steps < seconds / 4:
             self.steps *= 4
+            per_step = self.time()
         self.steps = max(1, round(seconds / per_step))
 
     def time(self) -> float:
@@ -60,11 +63,15 @@ class Session:
         wait()
         return (time.perf_counter() - start) / self.steps
 
-    def measure_demo(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Return by how many bytes the demo raises the peak resident size, and the settings that it ran with."""
-        demo = self.program.prepare_demo(settings)
+    def measure_memory(self, workload: str, settings: dict[str, Any]) -> dict[str, Any]:
+        """Return by how many bytes a workload raises the peak resident size, and the settings that it ran with."""
+        demo = None if workload in spec.MODELS else self.program.prepare_demo(settings)
         after_imports = peak_bytes()
-        demo()
+        if demo:
+            demo()
+        else:
+            self.job, self.steps = self.program.prepare(workload, self.variant), WARM_UP_STEPS
+            self.time()
         return {"bytes": peak_bytes() - after_imports, "settings": settings}
 
 

@@ -135,8 +135,9 @@ def prepare(workload: str, variant: str) -> spec.Job:
     if workload == "sgemm":
         a, b = (nd.random.uniform(shape=(spec.MATRIX_SIDE, spec.MATRIX_SIDE)) for _ in range(2))
         return spec.Job(lambda: nd.dot(a, b).wait_to_read())
-    model = spec.MODELS[workload]
-    net, x = NETWORKS[model.network](model.classes), nd.random.normal(shape=model.input_shape)
+    model = spec.model_of(workload)
+    build = NETWORKS.get(model.network) or functools.partial(gluon.model_zoo.vision.get_model, model.network)
+    net, x = build(classes=model.classes), nd.random.normal(shape=model.input_shape)
     net.initialize(mx.init.Xavier())
     loss = gluon.loss.SoftmaxCrossEntropyLoss()
     if not workload.endswith("_eager"):
@@ -150,7 +151,8 @@ def prepare(workload: str, variant: str) -> spec.Job:
 
     batch_size = len(x)
     labels = nd.random.randint(0, model.classes, shape=batch_size).astype("float32")
-    options = {"learning_rate": spec.LEARNING_RATE, "momentum": spec.MOMENTUM}
+    rate = spec.LEARNING_RATE if model.network in NETWORKS else spec.ZOO_LEARNING_RATE
+    options = {"learning_rate": rate, "momentum": spec.MOMENTUM}
     trainer = gluon.Trainer(net.collect_params(), "sgd", options)
 
     def step() -> None:

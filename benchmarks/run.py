@@ -137,18 +137,35 @@ def time_numpy_functions(contenders: list[Contender], rounds: int, seconds: floa
         print(f"  {group}: {statistics.geometric_mean(ratios.values()):.2f}; at worst {ratios[worst]:.2f} ({worst})")
 
 
-def measure_memory(contenders: list[Contender]) -> None:
+def time_zoo(contenders: list[Contender], rounds: int, seconds: float, networks: list[str]) -> None:
+    """Print MXNet's time over ours for each network, batch size and mode, then the geometric mean and the worst."""
+    chosen = [contender for contender in contenders if contender.variant in (OURS, "mxnet")]
+    cases = [f"{batch}_{mode}" for mode in ("infer", "train") for batch in spec.ZOO_BATCHES]
+    ratios = {}
+    print(f"\n{spec.ZOO + ', mxnet / gluonic':<26}" + "".join(f"{case:>12}" for case in cases))
+    for network in networks:
+        print(f"  {network:<24}", end="")
+        for workload in (f"{spec.ZOO}/{network}/{case}" for case in cases):
+            medians, excuses = time_workload(workload, chosen, rounds, seconds)
+            ratios[workload] = medians.get("mxnet", math.nan) / medians.get(OURS, math.nan)
+            print(f"{ratios[workload]:>12.2f}", *excuses.values(), end="", flush=True)
+        print()
+    worst = min(ratios, key=ratios.__getitem__)
+    print(f"  {statistics.geometric_mean(ratios.values()):.2f}; at worst {ratios[worst]:.2f} ({worst})")
+
+
+def measure_memory(workload: str, contenders: list[Contender]) -> None:
     megabytes, excuses = {}, {}
     settings: dict[str, Any] = {}  # gluonic goes first, and tells how its demo trains
     for used in contenders:
-        if used.variant in (OURS, "torch"):
+        if used.variant in (OURS, "torch") or (used.variant == "torch channels_last" and workload in spec.MODELS):
             try:
                 with Contender(used.library, used.variant, used.python) as fresh:  # a peak never falls
-                    outcome = fresh.ask("measure_demo", settings)
+                    outcome = fresh.ask("measure_memory", workload, settings)
                 settings, megabytes[used.variant] = outcome["settings"], outcome["bytes"] / 1e6
             except UnavailableError as error:
                 excuses[used.variant] = str(error)
-    report(spec.MEMORY, megabytes, "MB", excuses)
+    report(workload, megabytes, "MB", excuses)
 
 
 def report(workload: str, costs: dict[str, float], unit: str, excuses: dict[str, str]) -> None:
@@ -184,16 +201,17 @@ def named_peer(text: str) -> tuple[str, str]:
 
 
 def parse_options() -> argparse.Namespace:
-    known = (*spec.TIMED, spec.MEMORY, spec.NUMPY_FUNCTIONS, spec.OPERATORS)
+    known = (*spec.TIMED, *spec.MEMORY, spec.NUMPY_FUNCTIONS, spec.OPERATORS)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("workloads", nargs="*", default=known, help=f"any of {', '.join(known)} (default: all)")
+    add("workloads", nargs="*", default=known, help=f"any of {', '.join(known)} (the default), or {spec.ZOO}")
+    add("--network", choices=spec.ZOO_NETWORKS, action="append", metavar="NAME", help="times a part of the zoo")
     add("--peer", type=named_peer, action="append", default=[], metavar="NAME=PYTHON", help=", ".join(PEERS))
     add("--no-compile", action="store_true", help="leave out torch.compile, which takes minutes to warm up")
     add("--rounds", type=int, default=7, help="turns that each contender takes (default: %(default)s)")
     add("--seconds", type=float, default=0.4, help="the length of a turn (default: %(default)s)")
     options = parser.parse_args()
-    if unknown := [name for name in options.workloads if name not in known]:
+    if unknown := [name for name in options.workloads if name not in (*known, spec.ZOO)]:
         parser.error(f"unknown workload {unknown[0]!r}: choose from {', '.join(known)}")
     if options.rounds < 1 or not options.seconds > 0:
         parser.error("--rounds and --seconds must be positive")
@@ -216,8 +234,10 @@ def main() -> None:
         print(f"CPU: {describe_cpu()}")
         print(", ".join(dict.fromkeys(f"{contender.library} {contender.version}" for contender in contenders)))
         for workload in options.workloads:
-            if workload == spec.MEMORY:
-                measure_memory(contenders)
+            if workload in spec.MEMORY:
+                measure_memory(workload, contenders)
+            elif workload == spec.ZOO:
+                time_zoo(contenders, options.rounds, options.seconds, options.network or spec.ZOO_NETWORKS)
             elif workload == spec.NUMPY_FUNCTIONS:
                 time_numpy_functions(contenders, options.rounds, options.seconds)
             elif workload == spec.OPERATORS:

@@ -156,7 +156,7 @@ def _update_window(schedule: Schedule, node: Node, base: View, update: View, *sh
 
 
 def _concatenate(schedule: Schedule, node: Node, *parts: View) -> View:
-    out = schedule.new_like(node.outputs[0], parts[0].is_channels_last)
+    out = schedule.new_like(node.outputs[0], any(part.runs_along_channels for part in parts))
     axis, start = node.attrs["axis"], 0
     for part in parts:
         schedule.copy(part, out.restrided(part.shape, out.strides, start * out.strides[axis]))

@@ -67,6 +67,13 @@ class View(NamedTuple):
         return rank > 2 and not self.is_row_major and self.transposed(memory_order(rank, True)).is_row_major
 
     @property
+    def runs_along_channels(self) -> bool:
+        """Whether the view is channels-last, or is some of the channels of such an array."""
+        if len(self.shape) < 3 or self.strides[1] != 1 or self.shape[1] == 1:
+            return False
+        return any(size > 1 and stride > 1 for size, stride in zip(self.shape[2:], self.strides[2:], strict=True))
+
+    @property
     def fills_buffer(self) -> bool:
         """Whether the view is its whole buffer, in a layout that an array can have."""
         whole = self.start == 0 and self.shift_word < 0 and self.size * self.dtype.itemsize == self.buffer.nbytes

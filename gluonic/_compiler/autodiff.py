@@ -5,11 +5,25 @@ from collections.abc import Sequence
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.graph import Graph
-from gluonic._primitives import Node, Value, boundary, concatenate, provenance, reshape, transpose, window
+from gluonic._primitives import (
+    Node,
+    Value,
+    batch_norm,
+    boundary,
+    concatenate,
+    convolution,
+    f,
+    fixed_norm,
+    provenance,
+    reshape,
+    transpose,
+    window,
+)
 from gluonic._primitives.steering import partition
 
 # No gradient passes through a comparison, but one of bool does pass where elements are only moved.
 _MOVERS = {boundary, concatenate, partition, reshape, transpose, window}
+_RECOMPUTED_SIZE = 1 << 19  # elements
 
 
 def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool]) -> list[Value | None]:
@@ -32,17 +46,35 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
         incoming = [totals.pop(output, None) for output in node.outputs]
         if any(incoming):
             provenance.operator = f"_backward_{node.operator}"
-            outgoing = _through(node, incoming, [value in active for value in node.inputs])
+            inputs = [_recomputed(x, graph) for x in node.inputs] if node.primitive is convolution else node.inputs
+            outgoing = _through(node, inputs, incoming, [value in active for value in node.inputs])
             for value, gradient in reversed(list(zip(node.inputs, outgoing, strict=False))):
                 receive(value, gradient)
     return [totals.get(value) for value in graph.inputs]
 
 
-def _through(node: Node, incoming: list[Value | None], wanted: list[bool]) -> Sequence[Value | None]:
+def _recomputed(value: Value, graph: Graph) -> Value:
+    """Make a large BatchNorm's result anew from what its own gradient keeps: a quick pass that saves much memory."""
+    norm = value.made_by(batch_norm)
+    if (
+        norm is None
+        or len(norm.outputs) > 3
+        or value.size < _RECOMPUTED_SIZE
+        or value in (*graph.inputs, *graph.outputs)
+    ):
+        return value
+    (x, gamma, beta), (_, center, variance) = norm.inputs, norm.outputs
+    y = fixed_norm(x, center, variance, gamma, beta, eps=norm.attrs["eps"])
+    return f.relu(y) if norm.attrs.get("relu") else y
+
+
+def _through(
+    node: Node, inputs: Sequence[Value], incoming: list[Value | None], wanted: list[bool]
+) -> Sequence[Value | None]:
     primitive = node.primitive
     if primitive.vjp_rule is not None:
         grad, out = (incoming, node.outputs) if len(incoming) > 1 else (incoming[0], node.outputs[0])
-        return primitive.vjp_rule(grad, out, *node.inputs, **node.attrs)
+        return primitive.vjp_rule(grad, out, *inputs, **node.attrs)
     if primitive.decomposed is None:
         raise MXNetError(f"{primitive} has no gradient: apply it to detached arrays, or inside autograd.pause().")
     # Stand-ins keep an input that is given twice, or is computed from another, from being counted twice.

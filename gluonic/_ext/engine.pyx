@@ -24,6 +24,7 @@ from gluonic._base.errors import MXNetError
 cdef enum:
     QUEUE_LENGTH = 256
     INLINE_NS = 4000  # a job this short is over before another core could fetch its operands
+    SHARED_ARENA_BYTES = 1 << 20
     FAILURES_KEPT = 1024
 
 cdef struct Counter:
@@ -71,7 +72,7 @@ cdef Job* reserve(Plan plan, bytes words) except NULL:
     while True:
         if submitted.value - reaped >= QUEUE_LENGTH - 1:
             wait(submitted.value - QUEUE_LENGTH // 2)
-        elif pool.is_overfull() and submitted.value > reaped:
+        elif (pool.is_overfull() or pool.outgrows_arena(plan.arena_bytes)) and submitted.value > reaped:
             wait(submitted.value)
         else:
             break
@@ -111,7 +112,10 @@ cdef int submit(Job* job, Plan plan, object origin) except -1:
         threads.start(NULL)
     elif not at_once:
         threads.start(run_next)
-    if plan.arena_bytes:
+    if plan.arena_bytes >= SHARED_ARENA_BYTES and not at_once:
+        arena = pool.take_arena(plan.arena_bytes, done)
+        job.slots[arrays + ARENA], arena.last_use = arena.data, number
+    elif plan.arena_bytes:
         arena = pool.take(plan.arena_bytes, done, at_once)
         job.slots[arrays + ARENA] = arena.data
         arena.last_use = max(arena.last_use, 0 if at_once else number)

@@ -18,3 +18,5 @@ cdef int64_t job_worth_awaiting(int64_t size, int64_t completed) noexcept
 cdef bint is_overfull() noexcept
 cdef void trim(int64_t completed, bint everything) noexcept
 cdef int64_t live_bytes() noexcept
+cdef bint outgrows_arena(int64_t size) noexcept
+cdef Block* take_arena(int64_t size, int64_t completed) except NULL

@@ -39,17 +39,18 @@ cdef enum:
 cdef:
     Block* newest[CLASSES]
     Block* oldest[CLASSES]
+    Block* arena = NULL  # for the temporaries of all large plans, which run one at a time
     int64_t live = 0, peak_live = 0, cached = 0, mappings = 0, next_trim = 0
     bint poison = settings.poisons_memory()
 
 
 def statistics():
     """Return the bytes that arrays hold, and the bytes that the pool keeps for reuse."""
-    return live, cached
+    return live_bytes(), cached + live - live_bytes()
 
 
 cdef int64_t live_bytes() noexcept:
-    return live
+    return live - (arena.capacity if arena else 0)
 
 
 cdef inline int size_class(int64_t size) noexcept:
@@ -138,6 +139,30 @@ cdef void give_back(Block* block, int64_t completed) noexcept:
         trim(completed, False)
 
 
+cdef bint outgrows_arena(int64_t size) noexcept:
+    return arena != NULL and size > arena.capacity
+
+
+cdef Block* take_arena(int64_t size, int64_t completed) except NULL:
+    """Return the shared arena, which is not given back. If `size` outgrows it, no job may still be using it."""
+    global arena
+    if outgrows_arena(size):
+        drop_arena()
+    if arena == NULL:
+        arena = take(size, completed, False)
+    if size > arena.capacity // 4:  # much smaller plans do not keep it alive
+        arena.freed_at = now_ns()
+    return arena
+
+
+cdef void drop_arena() noexcept:
+    global arena, live
+    live -= arena.capacity
+    free_memory(arena.data, arena.capacity)
+    free(arena)
+    arena = NULL
+
+
 cdef int64_t job_worth_awaiting(int64_t size, int64_t completed) noexcept:
     """Return the job after which the host can reuse a block of this size, or 0 if it had better get a new one."""
     cdef Block* block = oldest[size_class(size)]
@@ -158,6 +183,8 @@ cdef void trim(int64_t completed, bint everything) noexcept:
     cdef Block* block
     if everything:
         peak_live = live
+    if arena and arena.last_use <= completed and (everything or now - arena.freed_at > KEEP_NS):
+        drop_arena()
     everything = everything or is_overfull()
     if everything or now > next_trim:
         first, next_trim = 0, now + KEEP_NS // 4

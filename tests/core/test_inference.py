@@ -77,6 +77,24 @@ def test_packing_and_epilogues_change_no_bits(name):
         assert np.array_equal(net(x).asnumpy(), expected)
 
 
+def test_backward_recomputes_a_large_batch_norm_instead_of_saving_it():
+    net, x = nn.HybridSequential(), nd.random.normal(shape=(8, 4, 64, 64))
+    net.add(nn.Conv2D(16, 1), nn.BatchNorm(), nn.Activation("relu"), nn.Conv2D(1, 1))
+    net.initialize()
+
+    def gradient():
+        with autograd.record():
+            y = net(x)
+        y.backward()
+        return net[3].weight.grad().asnumpy()
+
+    expected = gradient()
+    net.hybridize()
+    np.testing.assert_allclose(gradient(), expected, rtol=1e-5)
+    specs = net._graphs.latest._function._executables[-1].specs
+    assert sum(spec.size == 8 * 16 * 64 * 64 for spec in specs) == 1
+
+
 def step(net, x):
     with autograd.record():
         y = net(x)

@@ -35,7 +35,7 @@ def _batch_norm(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
     launch = getattr(normalization, node.primitive.name)(
         x.dtype, *sizes, node.attrs["eps"], relu=node.attrs.get("relu", False), pool=pool and pool.kernel
     )
-    return schedule.run(node, launch, inputs)
+    return schedule.run(node, launch, inputs, [] if pool else [(0, 0)])
 
 
 @lowers(norms.layer_norm, norms.layer_norm_gradient)

@@ -16,7 +16,7 @@ class CpuSchedule(Schedule):
     lowerings: ClassVar[dict[Primitive, Lowering]] = {}
 
     def copy(self, source: View, target: View) -> None:
-        if target.is_channels_last:
+        if target.runs_along_channels:
             order = memory_order(len(target.shape), True)
             source, target = source.transposed(order), target.transposed(order)
         is_plain = source.is_row_major and target.is_row_major

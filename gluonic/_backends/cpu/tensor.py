@@ -13,7 +13,7 @@ from gluonic._primitives import Node, Shape
 
 @lowers(p.chain)
 def _chain(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
-    channels_last = any(view.is_channels_last for view in inputs)  # so that a layout lasts between convolutions
+    channels_last = any(view.runs_along_channels for view in inputs)  # so that a layout lasts between convolutions
     outputs = writes = [schedule.new_like(output, channels_last) for output in node.outputs]
     reads = list(inputs)
     if channels_last:

@@ -83,7 +83,7 @@ def weight_gradient(dtype: DTypeLike, geometry: Geometry) -> Methods:
     _check(dtype, geometry)
     filters, filter_size = geometry.out_channels, geometry.in_channels // geometry.groups * prod(geometry.kernel)
     # A matrix product never splits its sum, so only a large result can occupy the threads.
-    if _is_empty(geometry) or (_is_pointwise(geometry) and filters * filter_size >= 128 * 128):
+    if _is_empty(geometry) or (_is_pointwise(geometry) and filters * filter_size >= 128 * 256):
         depth = 0 if _is_empty(geometry) else geometry.batch * prod(geometry.out_size)
         yield matmul(dtype, 1, filters, filter_size, depth, (0, 1, filters), (0, filter_size, 1), swapped=True)
     if _is_empty(geometry):
