@@ -20,7 +20,8 @@ LAYERS = [
     "_compiler",
     "_operators",
     "_graph _formats",
-    "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator",
+    "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator "
+    "_deferred_compute",
     "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
     "numpy_op_signature numpy_dispatch_protocol",
     "gluon module model callback executor_manager rnn notebook contrib",

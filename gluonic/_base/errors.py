@@ -19,3 +19,7 @@ class MXNetValueError(MXNetError, ValueError):
 
 class MXNetNotImplementedError(MXNetError, NotImplementedError):
     """An option of NumPy's that arrays here do not have."""
+
+
+class MXNetShapeError(MXNetError, AssertionError):
+    """A parameter does not fit its operator's data. MXNet 2.0's layers assert that it does."""

@@ -24,7 +24,7 @@ def fuse_attention(graph: Graph) -> Graph:
             return False
         softmax = graph.sole_source(_before_reshapes(graph, node.inputs[0]), p.softmax, log=False)
         scores = softmax and _scores(graph, softmax.inputs[0])
-        if not scores or not _suits(*scores.product.inputs, node.inputs[1]):
+        if not scores or not _suits(scores.product, node.inputs[1]):
             return False
         queries, keys, values = (new[value] for value in (*scores.product.inputs, node.inputs[1]))
         merged = queries.made_by(p.reshape)
@@ -39,8 +39,9 @@ def fuse_attention(graph: Graph) -> Graph:
     return graph.rewritten(rule) if graph.has(p.softmax) and graph.has(p.matmul) else graph
 
 
-def _suits(queries: Value, keys: Value, values: Value) -> bool:
+def _suits(scores: Node, values: Value) -> bool:
     """A single query is a product with a vector, which packs nothing."""
+    queries, keys = scores.inputs
     if queries.ndim != 3 or queries.shape[1] == 1 or not queries.size:
         return False
     count, key_width, value_width = (size + -size % _PANEL for size in (keys.shape[2], keys.shape[1], values.shape[2]))
@@ -74,7 +75,7 @@ def _scaled_product(graph: Graph, value: Value) -> _Scores | None:
         scale = factor.item() if scaling.attrs["function"] == "multiply" else 1 / factor.item()  # type: ignore[union-attr]
         value = _before_reshapes(graph, scaling.inputs[0])
     product = graph.sole_source(value, p.matmul)
-    return product and _Scores(product, scale, None)
+    return _Scores(product, scale, None) if product else None
 
 
 def _unmerged(x: Value, stack: tuple[int, ...]) -> Value:

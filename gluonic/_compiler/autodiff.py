@@ -56,12 +56,7 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
 def _recomputed(value: Value, graph: Graph) -> Value:
     """Make a large BatchNorm's result anew from what its own gradient keeps: a quick pass that saves much memory."""
     norm = value.made_by(batch_norm)
-    if (
-        norm is None
-        or len(norm.outputs) > 3
-        or value.size < _RECOMPUTED_SIZE
-        or value in (*graph.inputs, *graph.outputs)
-    ):
+    if norm is None or norm.attrs.get("pool") or value.size < _RECOMPUTED_SIZE or value in graph.outputs:
         return value
     (x, gamma, beta), (_, center, variance) = norm.inputs, norm.outputs
     y = fixed_norm(x, center, variance, gamma, beta, eps=norm.attrs["eps"])

@@ -23,7 +23,8 @@ class _Tail:
 
     def _next(self) -> tuple[Node | None, list[Node]]:
         """Return the next node that computes, and the views before it."""
-        node, views = self.last, []
+        node = self.last
+        views: list[Node] = []
         while len(users := self._users[node.outputs[0]]) == 1 and users[0] and users[0] not in self._additions:
             node = users[0]
             if node.primitive is not p.reshape and node.primitive is not p.transpose:

@@ -68,7 +68,7 @@ def _recipe(
     """Return what identifies a value from one graph to the next, and add the inputs that it stems from to `sources`."""
     recipe: list[Any] = []
     for node in Graph([], [value]).nodes:
-        operands = []
+        operands: list[Any] = []
         for operand in node.inputs:
             if operand.node is None:
                 sources[operand] = None

@@ -119,7 +119,7 @@ cdef class Array:
             return self.spec
         trace = current_trace()
         if self._entry is None or trace is None:
-            raise no_data(self)
+            return storage(self).spec
         return trace.spec(self._entry)
 
     @property
@@ -147,7 +147,7 @@ cdef class Array:
         if self.cell is not None:
             return self.cell.context
         if current_trace() is None:
-            raise no_data(self)
+            return storage(self).cell.context
         return current_trace().context
 
     @property
@@ -194,6 +194,15 @@ cdef class Array:
         self.cell, self.offset, self.spec = other.cell, other.offset, other.spec
 
 
+cdef object evaluator = None
+
+
+def set_evaluator(function):
+    """Take the function that is offered each placeholder whose data is needed. It says whether it supplied that."""
+    global evaluator
+    evaluator = function
+
+
 cdef object no_data(Array array):
     if array._entry is None:
         return MXNetError("This array has no data: make arrays with functions such as `array` and `zeros`.")
@@ -206,7 +215,7 @@ cdef object no_data(Array array):
 
 cdef Array storage(Array array):
     """Return the array whose cell holds this array's data now."""
-    if array.cell is None:
+    if array.cell is None and not (array._entry is not None and evaluator is not None and evaluator(array)):
         raise no_data(array)
     return array if array.cell.moved is None else array.cell.moved
 

@@ -10,8 +10,10 @@ from gluonic._base.collector import collector_paused
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Compilation, Result
 from gluonic._compiler.steady import Steady
+from gluonic._ext import tape
 from gluonic._ext.dispatch import Dispatcher
 from gluonic._ext.executable import Executable
+from gluonic._ext.modes import is_recording
 from gluonic._graph.nodes import Entry, Node, as_made
 from gluonic._operators.binding import ND
 from gluonic._primitives import Value
@@ -112,6 +114,9 @@ class Interpreter:
             for entry in done:
                 del values[entry]
         results = [values[entry].copy() if entry in self.inputs else values[entry] for entry in self.outputs]
+        if is_recording() and (tracked := [array for array in arrays if array._is_tracked]):
+            # As after one plan, every result is on the tape, though no gradient may pass through it.
+            tape.record_call(tracked, [each for each in results if not each._is_tracked], lambda incoming: None)
         return results[0] if len(results) == 1 else results
 
     def _run_alone(self, node: Node, operands: list[Any]) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
-from gluonic._base.errors import MXNetError
+from gluonic._base.errors import MXNetError, MXNetShapeError
 from gluonic._graph.nodes import Entry, Node, depth_first
 from gluonic._operators.registry import Undecided
 from gluonic._primitives import Shape, Value
@@ -35,7 +35,7 @@ def merged(known: Shape | None, shape: Shape, name: str, reason: str) -> Shape:
     if known is None:
         return shape
     if len(known) != len(shape) or any(UNKNOWN != a != b != UNKNOWN for a, b in zip(known, shape, strict=True)):
-        raise MXNetError(f"{name} has shape {known}, expected {shape}: {reason}")
+        raise MXNetShapeError(f"{name} has shape {known}, expected {shape}: {reason}")
     return tuple(map(max, known, shape))
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from gluonic import _primitives as p
 from gluonic._base.dtypes import DType
-from gluonic._base.errors import MXNetError
+from gluonic._base.errors import MXNetError, MXNetShapeError
 
 Shape: TypeAlias = tuple[int, ...]
 Type: TypeAlias = tuple[Shape, DType]
@@ -57,7 +57,7 @@ class Value:
     def expect_shape(self, shape: Shape, name: str, reason: str) -> Value:
         """Check the shape. Where it is not known yet, as for a deferred parameter, this deduces it."""
         if self.shape != shape:
-            raise MXNetError(f"{name} has shape {self.shape}, expected {shape}: {reason}")
+            raise MXNetShapeError(f"{name} has shape {self.shape}, expected {shape}: {reason}")
         return self
 
     def astype(self, dtype: DType) -> Value:

@@ -1,6 +1,7 @@
 """Lowerings of matrix products and convolutions."""
 
 import math
+from collections.abc import Sequence
 from types import SimpleNamespace
 
 from gluonic import _primitives as p
@@ -17,7 +18,7 @@ def _options(node: Node) -> dict[str, bool]:
 
 
 @lowers(p.with_epilogue)
-def _with_epilogue(schedule: Schedule, node: Node, *inputs: View) -> View | list[View]:
+def _with_epilogue(schedule: Schedule, node: Node, *inputs: View) -> View | Sequence[View]:
     lowering = _matmul if node.attrs["product"] is p.matmul else _convolution
     return lowering(schedule, node, *inputs)
 
