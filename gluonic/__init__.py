@@ -25,7 +25,7 @@ __version__ = "0.1.0"
 _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
-    "attribute contrib debug engine error executor log misc operator test_utils visualization "
+    "attribute contrib debug engine error executor log misc operator profiler test_utils visualization "
     "callback executor_manager io kvstore model module monitor notebook rnn"
 )
 _SHORT_NAMES = {
@@ -48,6 +48,8 @@ __all__ = [*(name for name in globals() if not name.startswith("_")), *_LAZY]
 
 if _settings.checks_finite():
     __getattr__("debug")  # which starts the check
+if _settings.starts_profiler():
+    __getattr__("profiler")
 
 
 def __dir__() -> list[str]:

@@ -23,7 +23,7 @@ LAYERS = [
     "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator "
     "_deferred_compute",
     "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
-    "numpy_op_signature numpy_dispatch_protocol",
+    "profiler numpy_op_signature numpy_dispatch_protocol",
     "gluon module model callback executor_manager rnn notebook contrib",
     "debug demo test_utils __main__ __init__",
 ]

@@ -34,6 +34,10 @@ def checks_finite() -> bool:
     return choice("GLUONIC_CHECK_FINITE", ("0", "1"), "0") == "1"
 
 
+def starts_profiler() -> bool:
+    return choice("MXNET_PROFILER_AUTOSTART", ("0", "1"), "0") == "1"
+
+
 def autotunes() -> bool:
     """Whether convolutions choose their methods by timing them. It is read at each use, as programs set it late."""
     return choice("MXNET_CUDNN_AUTOTUNE_DEFAULT", ("0", "1", "2"), "0") != "0"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from gluonic._compiler.steady import Steady
 from gluonic._ext.array import Spec, Tracked
 from gluonic._ext.dispatch import ScalarSlot
 from gluonic._ext.executable import Executable, set_copy_compiler
+from gluonic._ext.plan import Plan
 from gluonic._ext.tape import Gradient
 from gluonic._primitives import Node, Value
 from gluonic._primitives.steering import partition
@@ -33,6 +35,15 @@ EARLY_PASSES = (
 )
 
 
+_journal: list[tuple[Plan, int, int]] | None = None
+
+
+def keep_journal(entries: list[tuple[Plan, int, int]] | None) -> None:
+    """Add each forward plan to a list, with the `time.monotonic_ns` at which its making began and ended."""
+    global _journal
+    _journal = entries
+
+
 class Result(NamedTuple):
     """What a function computes, and the new contents of the inputs that it updates."""
 
@@ -47,7 +58,7 @@ class Compilation:
         self._inputs: list[Value] = []
         self._specs: list[Spec] = []
         self._wanted: list[bool] = []
-        self._words = p.Words()
+        self._words, self._began = p.Words(), time.monotonic_ns()
 
     def stand_in(self, argument: Any) -> Any:
         """Call this on each argument, in the order of the call."""
@@ -74,6 +85,12 @@ class Compilation:
         return any(self._wanted)
 
     def finish(self, result: Result, steady: Steady | None = None) -> Executable:
+        executable = self._compiled(result, steady)
+        if _journal is not None:
+            _journal.append((executable.plan, self._began, time.monotonic_ns()))
+        return executable
+
+    def _compiled(self, result: Result, steady: Steady | None) -> Executable:
         graph = Graph(self._inputs, [*result.outputs, *result.updates.values()])
         updated = tuple(self._inputs.index(value) for value in result.updates)
         if steady is None or self.wants_gradients:  # in training, every weight changes before it is used again
