@@ -27,8 +27,8 @@ def _check_process(profile_process: str) -> None:
 def set_config(*, profile_process: str = "worker", **kwargs: Any) -> None:
     """Choose the trace's `filename`, and what to record. Options that are not given go back to their defaults.
 
-    `profile_symbolic`, `profile_imperative`, `profile_memory` and `profile_api` cover graphs, single operators, bytes in
-    use and compilations. With `continuous_dump`, the trace is kept whole and rewritten every `dump_period` seconds.
+    `profile_symbolic`, `profile_imperative`, `profile_memory` and `profile_api` cover graphs, single operators, bytes
+    in use and compilations. With `continuous_dump`, the trace is kept whole and rewritten every `dump_period` seconds.
     """
     _check_process(profile_process)
     options = [field.name for field in dataclasses.fields(Config)]
