@@ -100,7 +100,8 @@ def test_files_of_a_real_mxnet_load_and_predict_the_same(tmp_path, name):
     command = [os.environ["MXNET_PYTHON"], DATA / "record_zoo.py", tmp_path, name]
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
     for file in (tmp_path / f"{name}.params", tmp_path / f"{name}-0000.params"):  # saved, and exported
-        net = vision.get_model(name, classes=SCRIPT["CLASSES"])
+        with mx.name.NameManager():  # 1.9.1 exports under the prefix of its first network
+            net = vision.get_model(name, classes=SCRIPT["CLASSES"])
         net.load_parameters(file)
         assert_close(net(SCRIPT["pictures"](name)).asnumpy(), np.load(tmp_path / f"{name}.npy"), 1e-4)
         file.unlink()
