@@ -177,5 +177,5 @@ def test_a_compiled_layer_does_not_copy_its_matrices_into_a_vector():
     layer = ready(rnn.GRU(32, input_size=32))
     layer.hybridize()
     layer(noise(1, 1, 32))
-    vector_bytes = sum(4 * each.data().size for each in layer.collect_params().values())
-    assert layer._graphs.latest._function._executables[-1].plan.arena_bytes < vector_bytes
+    labels = layer._graphs.latest._function._executables[-1].plan.labels
+    assert sum(label.written_bytes for label in labels) < 4 * layer.l0_h2h_weight.data().size
