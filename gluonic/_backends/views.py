@@ -100,7 +100,14 @@ class View(NamedTuple):
             return self.restrided(shape, _row_major_strides(shape))
         if not any(self.strides):
             return self.restrided(shape, (0,) * len(shape))
-        if [size for size in shape if size != 1] != [size for size in self.shape if size != 1]:
-            return None
-        strides = (stride for size, stride in zip(self.shape, self.strides, strict=True) if size != 1)
-        return self.restrided(shape, tuple(0 if size == 1 else next(strides) for size in shape))
+        axes = [(size, stride) for size, stride in zip(self.shape, self.strides, strict=True) if size != 1]
+        strides, left, step = [], 1, 0  # `left` elements, `step` apart, remain of the old axes taken so far
+        for size in reversed(shape):
+            while left % size:
+                outer_size, outer_stride = axes.pop()
+                if left > 1 and outer_stride != left * step:
+                    return None
+                left, step = left * outer_size, step if left > 1 else outer_stride
+            strides.append(step if size > 1 else 0)
+            left, step = left // size, step * size
+        return self.restrided(shape, tuple(reversed(strides)))
