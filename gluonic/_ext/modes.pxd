@@ -5,6 +5,7 @@ cdef struct Modes:
     bint np_array
     bint tracing
     bint np_default_dtype
+    int casting  # the number of a policy, or 0 for the default one
 
 
 cdef Modes* thread_modes() noexcept

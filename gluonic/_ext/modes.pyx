@@ -1,4 +1,4 @@
-"""The switches that change what an operator call does. All but the API level are per thread."""
+"""The switches that change what an operator call does. All but the API level and the defaults are per thread."""
 
 import threading
 
@@ -16,6 +16,8 @@ cdef int api = settings.initial_api()
 cdef object traces = threading.local(), watchers = threading.local()
 cdef object default_watcher = None
 cdef bint has_had_watcher = False  # spares most programs the look-up
+cdef list policies = [..., None]  # of mixed precision, by number. Ellipsis stands for the default
+cdef int default_casting = 1
 
 
 cdef Modes* thread_modes() noexcept:
@@ -24,7 +26,8 @@ cdef Modes* thread_modes() noexcept:
 
 cdef int plan_flags(Modes* modes) noexcept:
     """The switches that an operator's body may read, and that are therefore part of a plan's key."""
-    return modes.training | modes.np_shape << 1 | modes.np_default_dtype << 2 | api << 3
+    cdef int casting = (modes.casting or default_casting) - 1
+    return modes.training | modes.np_shape << 1 | modes.np_default_dtype << 2 | api << 3 | casting << 5
 
 
 cdef inline bint swap(bint* flag, object active) except -1:
@@ -91,6 +94,30 @@ def set_api_level(int level):
     global api
     api = level
     thread_modes().np_shape = thread_modes().np_array = level == 2
+
+
+cdef int number_of(object policy) except -1:
+    if policy not in policies:
+        policies.append(policy)
+    return policies.index(policy)
+
+
+def casting_policy():
+    """Return the policy by which this thread's operator calls cast their inputs, or None without mixed precision."""
+    return policies[thread_modes().casting or default_casting]
+
+
+def set_casting_policy(policy):
+    """Set this thread's policy, and return the previous setting. Ellipsis follows the default."""
+    previous = policies[thread_modes().casting]
+    thread_modes().casting = number_of(policy)
+    return previous
+
+
+def set_default_casting_policy(policy):
+    """Set the policy of the threads that have set none."""
+    global default_casting
+    default_casting = number_of(policy)
 
 
 cpdef object current_trace():
