@@ -32,6 +32,8 @@ _MOVED = {
     "ndarray.numpy": "numpy",
     "symbol.numpy._symbol": "symbol.numpy",
     "ndarray.numpy_extension": "numpy_extension",
+    "contrib.amp": "amp",
+    "amp.lists.symbol": "amp.lists.symbol_fp16",
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",
     "io.io": "io",

@@ -13,7 +13,7 @@ from gluonic._compiler.steady import Steady
 from gluonic._ext import tape
 from gluonic._ext.dispatch import Dispatcher
 from gluonic._ext.executable import Executable
-from gluonic._ext.modes import is_recording
+from gluonic._ext.modes import is_recording, set_casting_policy
 from gluonic._graph.nodes import Entry, Node, as_made
 from gluonic._operators.binding import ND
 from gluonic._primitives import Value
@@ -53,6 +53,8 @@ class GraphFunction(Dispatcher):
             (role, entry) for node in self.nodes for role, entry in zip(node.input_names, node.inputs, strict=False)
         )
         parameters = {entry for role, entry in roles if role in _PARAMETER_ROLES}
+        casts = (entry.node for entry in parameters if entry.node.operator and entry.node.operator.name == "amp_cast")
+        parameters |= {node.inputs[0] for node in casts}
         positions = [position for position, entry in enumerate(self.inputs) if entry in parameters]
         return Steady(positions) if positions else None
 
@@ -123,7 +125,11 @@ class Interpreter:
         assert node.operator is not None
         if self.before_node is not None:
             operands = self.before_node(node, operands)
-        results = listed(ND[node.operator.name](*node.in_positions(operands), **node.attrs))
+        previous = set_casting_policy(node.casting)
+        try:
+            results = listed(ND[node.operator.name](*node.in_positions(operands), **node.attrs))
+        finally:
+            set_casting_policy(previous)
         if self._monitor is not None:
             self._monitor(node, operands, results)
         return results

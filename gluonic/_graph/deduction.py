@@ -137,13 +137,15 @@ def infer_dtypes(entries: Sequence[Entry], given: Mapping[Node, DType], default:
     for fallback in (None, None, default):  # the second sweep serves users that come before the one that decides
         for node in nodes:
             if node.operator and node.entries[0] not in found:
-                _infer_node(node, found, fallback)
+                infer_node_dtypes(node, found, fallback)
     if default is not None:
         found.update({Entry(node, 0): default for node in declared if Entry(node, 0) not in found})
     return found
 
 
-def _infer_node(node: Node, found: dict[Entry, DType], fallback: DType | None) -> None:
+def infer_node_dtypes(node: Node, found: dict[Entry, DType], fallback: DType | None) -> None:
+    """Add the dtypes of a node's outputs, and of its variables, to those that are found."""
+    assert node.operator is not None
     stated: Any = node.parsed.get("dtype") or node.parsed.get("out_dtype")
     known = [found[entry] for entry in node.inputs if entry in found]
     if known or fallback is not None:
@@ -156,6 +158,7 @@ def _infer_node(node: Node, found: dict[Entry, DType], fallback: DType | None) -
             found.update(dict.fromkeys(node.entries, stated))
         return
     probed = _probe(node, [Value((2, 2), dtype) for dtype in inputs])
+    inputs = node.casting.input_dtypes(node.operator, node.parsed, inputs) if node.casting else inputs
     guess = stated or (inputs[0] if inputs else None) or dtypes.float32
     outputs = [value.dtype for value in probed[len(inputs) :]] if probed else [guess] * len(node.entries)
     found.update(zip(node.entries, outputs, strict=True))
@@ -169,7 +172,9 @@ def _dtype_of_variable(
         return stated or dtypes.float32
     if not known:
         return fallback or dtypes.float32
-    if dtypes.is_half(known[0]) and node.operator.state:  # statistics need float32
+    if node.operator.name == "amp_multicast":
+        return dtypes.promote(*known)
+    if dtypes.is_half(known[0]) and (node.operator.state or node.casting):  # statistics and master weights need float32
         return dtypes.float32
     is_index = position < len(node.input_names) and node.input_names[position] in ("indices", "index")
     return known[0] if (dtypes.is_float(known[0]) and not is_index) or _keeps_shape(node) else dtypes.float32

@@ -1,5 +1,6 @@
 """The graph of what the tape has recorded."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from gluonic._ext.dispatch import ScalarSlot
 from gluonic._graph import nodes
 from gluonic._graph.cached import GraphFunction
 from gluonic._graph.nodes import Entry, Node
+from gluonic._operators.registry import Operator
 
 
 def recorded_graph(array: Array) -> Entry:
@@ -27,6 +29,21 @@ def recorded_graph(array: Array) -> Entry:
             inputs = [_variable() if parent is None else made[parent][index] for parent, index in parents]
             made[step] = _entries(gradient, words, inputs)
     return made[head][output]
+
+
+def recorded_operators(arrays: Iterable[Array]) -> set[Operator]:
+    """Return the operators that `backward` would pass on its way from these arrays."""
+    pending = [tape.place_of(array)[0] for array in arrays if array._is_tracked]
+    seen, found = set(pending), set()
+    while pending:
+        gradient, _, parents = tape.contents(pending.pop())
+        function = (getattr(gradient, "call", None) or (None,))[0]
+        for user in function.nodes if isinstance(function, GraphFunction) else [function]:
+            found.add(getattr(user, "operator", None))
+        unseen = {parent for parent, _ in parents if parent is not None} - seen
+        seen |= unseen
+        pending += unseen
+    return set(filter(None, found))
 
 
 def _variable() -> Entry:

@@ -17,17 +17,25 @@ UNKNOWN = -1  # a size in a partial shape
 class OpenValue(Value):
     """A value whose shape is unknown, or has unknown sizes, until `expect_shape` settles it."""
 
-    __slots__ = ("partial",)
+    __slots__ = ("partial", "source")
 
-    def __init__(self, partial: Shape | None, dtype: DType) -> None:
-        self.partial, self.dtype, self.node = partial, dtype, None
+    def __init__(self, partial: Shape | None, dtype: DType, source: Value | None = None) -> None:
+        self.partial, self.dtype, self.node, self.source = partial, dtype, None, source
 
     def __getattr__(self, name: str) -> Any:  # reached only while the `shape` slot is empty
         raise Undecided if name == "shape" else AttributeError(name)
 
     def expect_shape(self, shape: Shape, name: str, reason: str) -> Value:
         self.shape = self.partial = merged(self.partial, shape, name, reason)
+        if self.source is not None:
+            self.source.expect_shape(shape, name, reason)
         return self
+
+    def astype(self, dtype: DType) -> Value:
+        """What is deduced of the result holds for this value too."""
+        if dtype == self.dtype or _is_complete(self):
+            return super().astype(dtype)
+        return OpenValue(self.partial, dtype, self)
 
 
 def merged(known: Shape | None, shape: Shape, name: str, reason: str) -> Shape:

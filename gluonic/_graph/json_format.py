@@ -9,6 +9,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._ext.modes import api_level, is_np_shape
 from gluonic._graph.control_flow import Subgraph
 from gluonic._graph.nodes import Entry, Node, compose, depth_first
+from gluonic._operators import casting
 from gluonic._operators.attributes import as_text
 from gluonic._operators.registry import Operator, find
 
@@ -67,7 +68,8 @@ def loads(text: str | bytes, source: str) -> list[Entry]:
     try:
         document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
         version = document.get("attrs", {}).get("mxnet_version", ["int", 800])[1]
-        heads = _heads(document, version)
+        with casting.using(None):  # a file has all its casts as nodes
+            heads = _heads(document, version)
     except MXNetError as error:
         raise MXNetError(f"Cannot load {source}: {error}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -85,7 +85,7 @@ class _Cut:
         entries = [entry_of(result, self._operator, "a result") for result in results]
         for node in sorted(nodes.depth_first(entries, skip=_Older(self._first_serial)), key=lambda node: node.serial):
             if node.operator:
-                twin = Node(node.name, node.operator, node.attrs, [*map(inner, node.inputs)], node.notes)
+                twin = node.with_inputs([*map(inner, node.inputs)])
                 copies.update(zip(node.entries, twin.entries, strict=True))
         graph = Subgraph([*map(inner, entries)])
         return graph, tuple(positions[variable] for variable in graph.variables)

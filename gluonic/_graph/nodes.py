@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from gluonic import name as naming
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
-from gluonic._ext.modes import current_watcher
+from gluonic._ext.modes import casting_policy, current_watcher
+from gluonic._operators.casting import Policy
 from gluonic._operators.registry import Attributes, Operator
 from gluonic._primitives import Value
 
@@ -22,6 +23,7 @@ class Node:
     """An operator applied to entries, or without an operator, a variable. `notes` are the user's attributes."""
 
     origin: Any = None  # a watcher's note of where the node was made
+    casting: Policy | None = None  # that of mixed precision, if it was on when the node was composed
 
     def __init__(
         self,
@@ -35,7 +37,13 @@ class Node:
         self.notes, self.serial = dict(notes or {}), next(_serials)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (self.name, self.operator, self.attrs, self.inputs, self.notes)  # a copy takes a new serial
+        arguments = self.name, self.operator, self.attrs, self.inputs, self.notes
+        return _rebuilt, arguments, {"casting": self.casting}  # a copy takes a new serial
+
+    def with_inputs(self, inputs: Sequence[Entry]) -> Node:
+        twin = Node(self.name, self.operator, self.attrs, inputs, self.notes)
+        twin.origin, twin.casting = self.origin, self.casting
+        return twin
 
     def rename(self, name: str) -> None:
         self.name = name
@@ -52,7 +60,7 @@ class Node:
     @cached_property
     def kind(self) -> Hashable:
         """Equal for nodes that compute the same function of their inputs, as the steps of an unrolled cell do."""
-        kind: Any = self.operator, *((type(value), value) for value in self.parsed.values())
+        kind: Any = self.operator, self.casting, *((type(value), value) for value in self.parsed.values())
         try:
             hash(kind)
         except TypeError:
@@ -95,7 +103,7 @@ class Node:
 
     def apply(self, values: Sequence[Value]) -> Result:
         assert self.operator is not None
-        return self.operator.apply(self.in_positions(values), self.attrs, self.label, self.parsed)
+        return self.operator.apply(self.in_positions(values), self.attrs, self.label, self.parsed, self.casting)
 
 
 class Entry(NamedTuple):
@@ -126,6 +134,7 @@ def compose(
             raise MXNetError(f"{operator.name} {name!r}: {input_name} is given, but these attributes do not use it.")
     present += filter(None, inputs[len(operator.input_names) :])
     node = Node(name, operator, attrs, present, notes)
+    node.casting = casting_policy()
     if watcher := current_watcher():
         node.origin = watcher.origin(operator.name)
     return node
@@ -168,8 +177,7 @@ def copied(originals: Iterable[Node], outputs: Sequence[Entry], replacements: Ma
     """Copy operator nodes, in order, with some of the entries that they read replaced. Return the outputs' copies."""
     new = dict(replacements)
     for node in originals:
-        twin = Node(node.name, node.operator, node.attrs, [new.get(entry, entry) for entry in node.inputs], node.notes)
-        twin.origin = node.origin
+        twin = node.with_inputs([new.get(entry, entry) for entry in node.inputs])
         new.update(zip(node.entries, twin.entries, strict=True))
     return [new.get(entry, entry) for entry in outputs]
 

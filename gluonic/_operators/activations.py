@@ -28,19 +28,19 @@ _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-@operator("log_sigmoid")
+@operator("log_sigmoid", precision="float32")
 def log_sigmoid(data: Value) -> Value:
     """Return log(sigmoid(x)), element by element."""
     return activation(data, act_type="log_sigmoid")
 
 
-@operator("mish")
+@operator("mish", precision="float32")
 def mish(data: Value) -> Value:
     """Return x * tanh(log(1 + exp(x))), element by element."""
     return activation(data, act_type="mish")
 
 
-@operator("Activation", "_npx_activation")
+@operator("Activation", "_npx_activation", float32_if={"act_type": ("softrelu", "log_sigmoid", "mish")})
 def activation(
     data: Value, *, act_type: Literal["relu", "sigmoid", "tanh", "softrelu", "softsign", "log_sigmoid", "mish"] = "relu"
 ) -> Value:
@@ -60,6 +60,7 @@ def _elu(x: Value, alpha: float) -> Value:
     "_npx_leaky_relu",
     omits=lambda attrs: [] if attrs["act_type"] == "prelu" else ["gamma"],
     input_attrs={"gamma": {"__init__": '["Constant", {"value": 0.25}]'}},
+    float32_if={"act_type": ("elu", "selu")},
 )
 def leaky_relu(
     data: Value,
@@ -107,7 +108,7 @@ def _softmax(
     return f.where(counted, out, 0).astype(dtype).move_axis(-1, axis)
 
 
-@operator("softmax", "_npx_softmax", omits=lambda attrs: [] if attrs["use_length"] else ["length"])
+@operator("softmax", "_npx_softmax", omits=lambda attrs: [] if attrs["use_length"] else ["length"], precision="float32")
 def softmax(
     data: Value,
     length: Value | None = None,
@@ -121,7 +122,7 @@ def softmax(
     return _softmax(data, length, axis, temperature, dtype, log=False)
 
 
-@operator("log_softmax", "_npx_log_softmax")
+@operator("log_softmax", "_npx_log_softmax", precision="float32")
 def log_softmax(
     data: Value,
     *,
@@ -135,7 +136,7 @@ def log_softmax(
     return _softmax(data, None, axis, temperature, dtype, log=True)
 
 
-@operator("softmin")
+@operator("softmin", precision="float32")
 def softmin(
     data: Value,
     *,
@@ -150,7 +151,7 @@ def softmin(
     return _softmax(negated, None, axis, temperature, dtype, log=False)
 
 
-@operator("SoftmaxActivation")
+@operator("SoftmaxActivation", precision="float32")
 def softmax_activation(data: Value, *, mode: Literal["instance", "channel"] = "instance") -> Value:
     """Take the softmax over the last axis, or over the channels at each position."""
     return softmax(data, axis=1 if mode == "channel" else -1)
@@ -167,7 +168,7 @@ def _masked_softmax(data: Value, mask: Value, axis: int, temperature: Value | No
     return f.where(mask, out, -math.inf if log else 0).astype(dtype)
 
 
-@operator("masked_softmax", "_npx_masked_softmax")
+@operator("masked_softmax", "_npx_masked_softmax", precision="float32")
 def masked_softmax(
     data: Value, mask: Value, *, axis: int = -1, temperature: Scalar | None = None, normalize: bool | None = True
 ) -> Value:
@@ -175,7 +176,7 @@ def masked_softmax(
     return _masked_softmax(data, mask, axis, temperature, log=False)
 
 
-@operator("masked_log_softmax", "_npx_masked_log_softmax")
+@operator("masked_log_softmax", "_npx_masked_log_softmax", precision="float32")
 def masked_log_softmax(
     data: Value, mask: Value, *, axis: int = -1, temperature: Scalar | None = None, normalize: bool | None = True
 ) -> Value:
@@ -183,7 +184,7 @@ def masked_log_softmax(
     return _masked_softmax(data, mask, axis, temperature, log=True)
 
 
-@operator("softmax_cross_entropy")
+@operator("softmax_cross_entropy", precision="float32")
 def softmax_cross_entropy(data: Value, label: Value) -> Value:
     """Return the cross-entropy of a matrix of scores and a vector of labels, summed over the batch."""
     require(data.ndim == 2, f"data must be a matrix, but has shape {data.shape}.")

@@ -38,7 +38,7 @@ def _attended(projections: Value, name: str, attention: Value, heads: int, kinds
     )
 
 
-@operator("_contrib_interleaved_matmul_selfatt_qk", "_npx_interleaved_matmul_selfatt_qk")
+@operator("_contrib_interleaved_matmul_selfatt_qk", "_npx_interleaved_matmul_selfatt_qk", precision="low")
 def self_attention_scores(queries_keys_values: Value, *, heads: Count) -> Value:
     """Return scaled scores of (batch * heads, time, time), from projections of (time, batch, heads * 3 * units)."""
     dtype, (x,) = in_floats(queries_keys_values)
@@ -46,13 +46,13 @@ def self_attention_scores(queries_keys_values: Value, *, heads: Count) -> Value:
     return (div_sqrt_dim(queries) @ keys.T).astype(dtype)
 
 
-@operator("_contrib_interleaved_matmul_selfatt_valatt", "_npx_interleaved_matmul_selfatt_valatt")
+@operator("_contrib_interleaved_matmul_selfatt_valatt", "_npx_interleaved_matmul_selfatt_valatt", precision="low")
 def self_attention_context(queries_keys_values: Value, attention: Value, *, heads: Count) -> Value:
     """Weigh the values among projections of (time, batch, heads * 3 * units), giving (time, batch, heads * units)."""
     return _attended(queries_keys_values, "queries_keys_values", attention, heads, 3)
 
 
-@operator("_contrib_interleaved_matmul_encdec_qk", "_npx_interleaved_matmul_encdec_qk")
+@operator("_contrib_interleaved_matmul_encdec_qk", "_npx_interleaved_matmul_encdec_qk", precision="low")
 def cross_attention_scores(queries: Value, keys_values: Value, *, heads: Count) -> Value:
     """Return scaled scores of queries against the keys among projections of (time, batch, heads * 2 * units)."""
     _, batch, width = sizes_of(queries, "queries", "time", "batch", "features")
@@ -62,7 +62,7 @@ def cross_attention_scores(queries: Value, keys_values: Value, *, heads: Count) 
     return (div_sqrt_dim(*_by_head(queries, "queries", heads, 1)) @ keys.T).astype(dtype)
 
 
-@operator("_contrib_interleaved_matmul_encdec_valatt", "_npx_interleaved_matmul_encdec_valatt")
+@operator("_contrib_interleaved_matmul_encdec_valatt", "_npx_interleaved_matmul_encdec_valatt", precision="low")
 def cross_attention_context(keys_values: Value, attention: Value, *, heads: Count) -> Value:
     """Weigh the values among projections of (time, batch, heads * 2 * units), for each query and head."""
     return _attended(keys_values, "keys_values", attention, heads, 2)
@@ -86,7 +86,7 @@ def _as_rows(x: Value) -> Value:
     return x.reshape(1, *x.as_matrix(-1).shape)
 
 
-@operator("_contrib_sldwin_atten_score", "_npx_sldwin_atten_score")
+@operator("_contrib_sldwin_atten_score", "_npx_sldwin_atten_score", precision="float32")
 def sliding_window_scores(query: Value, key: Value, dilation: Value, *, w: int, symmetric: bool) -> Value:
     """Score each query against its own key, `w` earlier ones, and if `symmetric` `w` later ones, `dilation` apart."""
     shape = sizes_of(query, "query", "batch", "time", "heads", "units")
@@ -95,7 +95,7 @@ def sliding_window_scores(query: Value, key: Value, dilation: Value, *, w: int, 
     return tap_dots(_as_rows(key), _as_rows(query), rows).reshape(*shape[:3], rows.shape[1]).astype(dtype)
 
 
-@operator("_contrib_sldwin_atten_context", "_npx_sldwin_atten_context")
+@operator("_contrib_sldwin_atten_context", "_npx_sldwin_atten_context", precision="float32")
 def sliding_window_context(score: Value, value: Value, dilation: Value, *, w: int, symmetric: bool) -> Value:
     """Sum the values in each sliding window, weighted by scores of (batch, time, heads, window)."""
     shape = sizes_of(value, "value", "batch", "time", "heads", "units")

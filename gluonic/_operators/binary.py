@@ -74,6 +74,7 @@ OPERATIONS = {row.function: row for row in (
 
 _NUMBERS = float, int, numbers.Real, np.bool_
 _ON_BOOLS = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "bitwise_xor": "logical_xor"}
+_MAY_OVERFLOW = ("divide", "power", "hypot", "ldexp")  # in half precision, on operands of ordinary size
 _WRAP_ALIKE = ("add", "subtract", "multiply", *_ON_BOOLS)  # whether an operand wraps around, or only the result
 
 
@@ -198,15 +199,20 @@ def combine(family: Family, function: str, lhs: Any, rhs: Any, **options: Any) -
 def define(row: Operation) -> None:
     """Register an operation's operators, and its functions in `nd`."""
     OPERATIONS[row.function] = row
+    may_overflow = row.function in _MAY_OVERFLOW
+    of_arrays = functools.partial(operator, precision="float32" if may_overflow else "widest")
+    of_one_array = functools.partial(operator, precision="float32" if may_overflow else "any")
     for is_np in (False, True) if row.broadcasting else (True,):
         with_array, with_scalar, reflected = operator_names(row.function, is_np)
         scalar_aliases = [] if is_np else row.with_scalar.split()[1:]
-        operator(*([with_array] if is_np else row.broadcasting.split()))(_array_form(row.function, is_np, True))
-        operator(with_scalar, *scalar_aliases)(_scalar_form(row.function, is_np, False))
+        of_arrays(*([with_array] if is_np else row.broadcasting.split()))(_array_form(row.function, is_np, True))
+        of_one_array(with_scalar, *scalar_aliases)(_scalar_form(row.function, is_np, False))
         if not row.mirror:
-            operator(reflected, *(f"_R{name[1:]}" for name in scalar_aliases))(_scalar_form(row.function, is_np, True))
+            of_one_array(reflected, *(f"_R{name[1:]}" for name in scalar_aliases))(
+                _scalar_form(row.function, is_np, True)
+            )
     if row.same_shape:
-        operator(*row.same_shape.split())(_array_form(row.function, False, False))
+        of_arrays(*row.same_shape.split())(_array_form(row.function, False, False))
 
     def in_nd(family: Family, lhs: Any = None, rhs: Any = None, **named: Any) -> Any:
         operands = [lhs, rhs]
@@ -231,7 +237,7 @@ SAME_SHAPE_TWINS = {
 }
 
 
-@operator("add_n", "ElementWiseSum", "_npx_add_n")
+@operator("add_n", "ElementWiseSum", "_npx_add_n", precision="widest")
 def add_n(*args: Value, num_args: int | None = None) -> Value:
     """Return the sum of arrays of one shape."""
     require_count("num_args", num_args, args)
@@ -240,7 +246,7 @@ def add_n(*args: Value, num_args: int | None = None) -> Value:
     return sum((array.astype(wide) for array in rest), first.astype(wide)).astype(first.dtype)
 
 
-@operator("where")
+@operator("where", precision="widest")
 def where(condition: Value, x: Value, y: Value) -> Value:
     """Take `x` where `condition` is not zero, else `y`. A vector condition picks whole rows."""
     x, y = same_shape(x, y)
@@ -251,7 +257,7 @@ def where(condition: Value, x: Value, y: Value) -> Value:
     return np_where(condition, x, y)
 
 
-@operator("_npi_where")
+@operator("_npi_where", precision="widest")
 def np_where(condition: Value, x: Value, y: Value) -> Value:
     """Take `x` where `condition` is not zero, else `y`, with broadcasting."""
     return f.where(condition.astype(dtypes.bool_), *promoted(x, y))

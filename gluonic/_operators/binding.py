@@ -13,8 +13,8 @@ from gluonic._compiler.function import Compilation
 from gluonic._ext.array import Array
 from gluonic._ext.dispatch import Dispatcher, has_np_flavour
 from gluonic._ext.executable import Executable
-from gluonic._ext.modes import current_trace
-from gluonic._operators import attributes
+from gluonic._ext.modes import casting_policy, current_trace
+from gluonic._operators import attributes, casting
 from gluonic._operators.registry import PUBLIC, Operator, find, labelled, load_numpy_operators
 
 # Takes (function, args, kwargs, out) for a call that involves sparse storage. `ndarray.sparse` adds it.
@@ -75,11 +75,16 @@ class ArrayFunction(Described, Dispatcher):
             if self.operator.is_sparse(self.operator.parse(given, self.__name__)):
                 return None
         with compilation:
-            result = self.operator.apply(*self.operator.bind(values, named), label=self.__name__)
+            result = self.operator.apply(
+                *self.operator.bind(values, named), label=self.__name__, casting=casting_policy()
+            )
         return compilation.finish(result)
 
     def _call_sparse(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-        return sparse_handlers[0](self, args, kwargs, out)
+        if casting_policy() is None:
+            return sparse_handlers[0](self, args, kwargs, out)
+        with casting.using(None):  # a sparse rule is made of dense calls, whose dtypes must stay those of its arrays
+            return sparse_handlers[0](self, args, kwargs, out)
 
     def _trace(self, trace: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return trace.call(self, args, kwargs)
@@ -97,6 +102,8 @@ class EagerFunction(Described):
         parsed = operator.parse(attrs, self.__name__)
         arrays = operator.checked_inputs(inputs, parsed, self.__name__, Array)
         assert operator.eager is not None
+        if policy := casting_policy():
+            arrays = operator.cast(arrays, parsed, policy)
         with labelled(self.__name__):
             results = operator.eager(*arrays, **parsed)
         results = list(results) if isinstance(results, list | tuple) else [results]

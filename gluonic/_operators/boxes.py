@@ -100,7 +100,7 @@ def _two_outputs(attrs: object) -> list[str]:
     return ["output0", "output1"]
 
 
-@operator("_contrib_box_iou", "_npx_box_iou")
+@operator("_contrib_box_iou", "_npx_box_iou", precision="exact")
 def box_iou(lhs: Value, rhs: Value, *, format: Format = "corner") -> Value:
     """Return the intersection over union of every box in `lhs` with every box in `rhs`."""
     require(lhs.shape[-1:] == rhs.shape[-1:] == (4,), f"{lhs.shape} and {rhs.shape} must both end in 4 coordinates.")
@@ -109,7 +109,13 @@ def box_iou(lhs: Value, rhs: Value, *, format: Format = "corner") -> Value:
     return overlaps.reshape(*(lhs.shape[:-1] + rhs.shape[:-1] or (1,))).astype(dtype)
 
 
-@operator("_contrib_box_nms", "_contrib_box_non_maximum_suppression", "_npx_box_nms", outputs=lambda attrs: ["output0"])
+@operator(
+    "_contrib_box_nms",
+    "_contrib_box_non_maximum_suppression",
+    "_npx_box_nms",
+    outputs=lambda attrs: ["output0"],
+    precision="exact",
+)
 def box_nms(
     data: Value,
     *,
@@ -151,7 +157,7 @@ def box_nms(
     return padded(rows, 1, 0, count - rows.shape[1], -1).reshape(*data.shape).astype(dtype)
 
 
-@operator("_contrib_bipartite_matching", "_npx_bipartite_matching", outputs=_two_outputs)
+@operator("_contrib_bipartite_matching", "_npx_bipartite_matching", outputs=_two_outputs, precision="exact")
 def bipartite_matching(data: Value, *, is_ascend: bool = False, threshold: float, topk: int = -1) -> list[Value]:
     """Pair rows with columns greedily, while scores beat `threshold`. Return each row's and column's partner, or -1."""
     dtype, (scores,) = in_floats(_as_batch(data))
@@ -160,7 +166,7 @@ def bipartite_matching(data: Value, *, is_ascend: bool = False, threshold: float
     return [x.reshape(*data.shape[:-2], x.shape[1]).astype(dtype) for x in partners]
 
 
-@operator("_contrib_box_encode", "_npx_box_encode", outputs=_two_outputs)
+@operator("_contrib_box_encode", "_npx_box_encode", outputs=_two_outputs, precision="exact")
 def box_encode(samples: Value, matches: Value, anchors: Value, refs: Value, means: Value, stds: Value) -> list[Value]:
     """Return standardized offsets from anchors to their matches in `refs`, and a mask: 0 unless the sample is 1."""
     batch, count = sizes_of(samples, "samples", "batch", "anchors")
@@ -180,7 +186,7 @@ def box_encode(samples: Value, matches: Value, anchors: Value, refs: Value, mean
     ]
 
 
-@operator("_contrib_box_decode", "_npx_box_decode")
+@operator("_contrib_box_decode", "_npx_box_decode", precision="exact")
 def box_decode(
     data: Value,
     anchors: Value,

@@ -12,7 +12,7 @@ from gluonic._primitives import Shape, Value, f
 from gluonic._primitives.fourier import fourier, fourier_transpose
 
 
-@operator("_contrib_arange_like", "_npx_arange_like")
+@operator("_contrib_arange_like", "_npx_arange_like", precision="exact")
 def arange_like(
     data: Value, *, start: Scalar = 0, step: Scalar = 1, repeat: Count = 1, axis: int | None = None
 ) -> Value:
@@ -37,7 +37,7 @@ def _unwrapped(indices: Value, size: int) -> Value:
     return f.where(is_within(indices, 0, size), indices, size)
 
 
-@operator("_contrib_index_copy")
+@operator("_contrib_index_copy", precision="widest")
 def index_copy(old_tensor: Value, index_vector: Value, new_tensor: Value) -> Value:
     """Return `old_tensor` with the rows that `index_vector` names replaced by those of `new_tensor`."""
     require(old_tensor.ndim and index_vector.ndim == 1, "old_tensor must have rows, and index_vector be a vector.")
@@ -47,14 +47,14 @@ def index_copy(old_tensor: Value, index_vector: Value, new_tensor: Value) -> Val
     return p.scatter_set(*promoted(old_tensor, new_tensor), _unwrapped(index_vector, rows), axis=0, failure=failure)
 
 
-@operator("_contrib_quadratic")
+@operator("_contrib_quadratic", precision="float32")
 def quadratic(data: Value, *, a: float = 0, b: float = 0, c: float = 0) -> Value:
     """Return a * x**2 + b * x + c, element by element."""
     dtype, (x,) = in_floats(data)
     return ((a * x + b) * x + c).astype(dtype)
 
 
-@operator("_contrib_allclose")
+@operator("_contrib_allclose", precision="widest")
 def allclose(a: Value, b: Value, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True) -> Value:
     """Return a 0-d uint8 1 if |a - b| <= atol + rtol * |b| holds everywhere, and else 0."""
     _, (a, b) = in_floats(a, b.expect_shape(a.shape, "b", "that is the shape of a."))
@@ -66,7 +66,7 @@ def allclose(a: Value, b: Value, *, rtol: float = 1e-5, atol: float = 1e-8, equa
     return f.equal(misses, 0).astype(dtypes.uint8).reshape()
 
 
-@operator("_contrib_count_sketch")
+@operator("_contrib_count_sketch", precision="float32")
 def count_sketch(data: Value, h: Value, s: Value, *, out_dim: Count, processing_batch_size: int = 32) -> Value:
     """Hash the last axis into `out_dim` buckets: feature i, times the sign `s[i]`, is added to bucket `h[i]`."""
     require(data.ndim, "data must have at least one axis.")
@@ -78,7 +78,7 @@ def count_sketch(data: Value, h: Value, s: Value, *, out_dim: Count, processing_
     return p.scatter_add(signed, _unwrapped(h, out_dim), axis=x.ndim - 1, size=out_dim, failure=failure).astype(dtype)
 
 
-@operator("_contrib_fft")
+@operator("_contrib_fft", precision="float32")
 def fft(data: Value, *, compute_size: int = 128) -> Value:
     """Return the Fourier transform of the last axis, with real and imaginary parts interleaved."""
     require(data.ndim and data.shape[-1], f"data has shape {data.shape}, but needs a last axis that is not empty.")
@@ -86,7 +86,7 @@ def fft(data: Value, *, compute_size: int = 128) -> Value:
     return fourier(x).astype(dtype)
 
 
-@operator("_contrib_ifft")
+@operator("_contrib_ifft", precision="float32")
 def ifft(data: Value, *, compute_size: int = 128) -> Value:
     """Return the real part of the inverse transform of interleaved complex numbers, not divided by their count."""
     width = data.shape[-1] if data.ndim else 0

@@ -68,7 +68,7 @@ def scatter_nd(data: Value, indices: Value, *, shape: Shape) -> Value:
     return _scattered(p.full(shape, 0, data.dtype), data, indices, "scatter_nd")
 
 
-@operator("_scatter_set_nd", "_npi_scatter_set_nd")
+@operator("_scatter_set_nd", "_npi_scatter_set_nd", precision="widest")
 def scatter_set_nd(lhs: Value, rhs: Value, indices: Value, *, shape: Shape) -> Value:
     """Return `lhs`, with `rhs` at the coordinates that `gather_nd` reads."""
     return _scattered(lhs.expect_shape(shape, "lhs", "that is the attribute shape."), rhs, indices, "_scatter_set_nd")
@@ -83,7 +83,7 @@ def scatter_add_nd(data: Value, indices: Value, *, shape: Shape) -> Value:
     return totals.astype(data.dtype).reshape(*shape)
 
 
-@operator("_ravel_multi_index", "ravel_multi_index")
+@operator("_ravel_multi_index", "ravel_multi_index", precision="exact")
 def ravel_multi_index(data: Value, *, shape: Shape) -> Value:
     """Turn coordinates, which run down the first axis, into row-major places in `shape`, whose first size may be -1."""
     require(
@@ -96,7 +96,7 @@ def ravel_multi_index(data: Value, *, shape: Shape) -> Value:
     return as_nd_result(places.astype(data.dtype).reshape(*data.shape[1:]))
 
 
-@operator("_unravel_index", "unravel_index")
+@operator("_unravel_index", "unravel_index", precision="exact")
 def unravel_index(data: Value, *, shape: Shape) -> Value:
     """Turn row-major places in `shape`, whose first size may be -1, into coordinates down a new first axis."""
     require(shape and min(shape[1:], default=1) > 0, f"shape {shape} must have positive sizes.")
@@ -125,6 +125,7 @@ def _bin_counts(values: Value, edges: Value) -> Value:
     "_npi_histogram",
     omits=lambda attrs: ["bins"] if attrs["bin_cnt"] else [],
     outputs=lambda attrs: numbered_outputs(2),
+    precision="exact",
 )
 def count_in_bins(
     data: Value, bins: Value | None = None, *, bin_cnt: Count | None = None, range: tuple[float, ...] | None = None

@@ -13,7 +13,7 @@ from gluonic._primitives import Value, f
 
 
 def _density(name: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
-    return operator(f"_random_pdf_{name}", f"random_pdf_{name}")
+    return operator(f"_random_pdf_{name}", f"random_pdf_{name}", precision="float32")
 
 
 def _aligned(sample: Value, *parameters: Value, event_axes: int = 0) -> tuple[DType, list[Value]]:

@@ -42,7 +42,7 @@ def _counts(mask: Value) -> Value:
     return p.reduce("sum", mask.astype(dtypes.int64), (1,))
 
 
-@operator("_contrib_MultiBoxPrior", "_npx_multibox_prior")
+@operator("_contrib_MultiBoxPrior", "_npx_multibox_prior", precision="exact")
 def multibox_prior(
     data: Value,
     *,
@@ -73,7 +73,10 @@ def multibox_prior(
 
 
 @operator(
-    "_contrib_MultiBoxTarget", "_npx_multibox_target", outputs=lambda attrs: ["loc_target", "loc_mask", "cls_target"]
+    "_contrib_MultiBoxTarget",
+    "_npx_multibox_target",
+    outputs=lambda attrs: ["loc_target", "loc_mask", "cls_target"],
+    precision="exact",
 )
 def multibox_target(
     anchor: Value,
@@ -126,7 +129,7 @@ def multibox_target(
     return [out.astype(dtype) for out in (*targets, f.where(is_positive, taken(kinds, partner) + 1, others))]
 
 
-@operator("_contrib_MultiBoxDetection", "_npx_multibox_detection")
+@operator("_contrib_MultiBoxDetection", "_npx_multibox_detection", precision="exact")
 def multibox_detection(
     cls_prob: Value,
     loc_pred: Value,
@@ -175,7 +178,9 @@ def _pixel_anchors(height: int, width: int, stride: int, scales: Floats, ratios:
     return Boxes.around(x, y, *(p.constant(side, like.dtype) for side in zip(*sides, strict=True)))
 
 
-_proposal_operator = functools.partial(operator, outputs=lambda attrs: ["output", "score"][: 1 + attrs["output_score"]])
+_proposal_operator = functools.partial(
+    operator, precision="exact", outputs=lambda attrs: ["output", "score"][: 1 + attrs["output_score"]]
+)
 
 
 @_proposal_operator("_contrib_MultiProposal")

@@ -28,7 +28,7 @@ def _count(mask: Value, like: Value) -> Value:
     return f.maximum(p.reduce("sum", mask.astype(like.dtype).flatten(), (0,)), 1).reshape()
 
 
-@operator("SoftmaxOutput", "Softmax")
+@operator("SoftmaxOutput", "Softmax", precision="float32", is_loss_output=True)
 def softmax_output(
     data: Value,
     label: Value,
@@ -99,25 +99,25 @@ def _same(x: Value) -> Value:
     return x
 
 
-@operator("LinearRegressionOutput")
+@operator("LinearRegressionOutput", precision="float32", is_loss_output=True)
 def linear_regression_output(data: Value, label: Value, *, grad_scale: float = 1) -> Value:
     """Return the data. Backward gives (data - label) * grad_scale / outputs per sample, whatever comes in."""
     return _regression(data, label, grad_scale, _same, _same)
 
 
-@operator("LogisticRegressionOutput")
+@operator("LogisticRegressionOutput", precision="float32", is_loss_output=True)
 def logistic_regression_output(data: Value, label: Value, *, grad_scale: float = 1) -> Value:
     """Return the sigmoid. Backward gives (output - label) * grad_scale / outputs per sample, whatever comes in."""
     return _regression(data, label, grad_scale, f.sigmoid, _same)
 
 
-@operator("MAERegressionOutput")
+@operator("MAERegressionOutput", precision="float32", is_loss_output=True)
 def mae_regression_output(data: Value, label: Value, *, grad_scale: float = 1) -> Value:
     """Return the data. Backward gives sign(data - label) * grad_scale / outputs per sample, whatever comes in."""
     return _regression(data, label, grad_scale, _same, f.sign)
 
 
-@operator("SVMOutput")
+@operator("SVMOutput", precision="float32", is_loss_output=True)
 def svm_output(
     data: Value, label: Value, *, margin: float = 1, regularization_coefficient: float = 1, use_linear: bool = False
 ) -> Value:
@@ -136,7 +136,7 @@ def svm_output(
     return custom_gradient(x, x, label, rule=gradient).astype(dtype)
 
 
-@operator("MakeLoss")
+@operator("MakeLoss", precision="float32", is_loss_output=True)
 def scaled_loss(
     data: Value, *, grad_scale: float = 1, valid_thresh: float = 0, normalization: Normalization = "null"
 ) -> Value:
@@ -151,13 +151,18 @@ def scaled_loss(
     return custom_gradient(x, x, rule=gradient).astype(dtype)
 
 
-@operator("make_loss")
+@operator("make_loss", precision="float32", is_loss_output=True)
 def make_loss(data: Value) -> Value:
     """Return the data. Backward gives ones, whatever comes in."""
     return custom_gradient(data, data, rule=lambda grad, out, x: p.constant(1, x.dtype))
 
 
-@operator("IdentityAttachKLSparseReg", state=("moving_avg",), input_attrs={"moving_avg": {"__init__": '["zero", {}]'}})
+@operator(
+    "IdentityAttachKLSparseReg",
+    state=("moving_avg",),
+    input_attrs={"moving_avg": {"__init__": '["zero", {}]'}},
+    precision="float32",
+)
 def identity_attach_kl_sparse_reg(
     data: Value, moving_avg: Value, *, sparseness_target: float = 0.1, penalty: float = 0.001, momentum: float = 0.9
 ) -> Result:

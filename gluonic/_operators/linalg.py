@@ -18,7 +18,9 @@ from gluonic._primitives.shaping import flip
 
 
 def _linalg(name: str, outputs: int = 1) -> Callable[[Body], Body]:
-    return operator(f"_linalg_{name}", f"linalg_{name}", outputs=lambda attrs: numbered_outputs(outputs))
+    return operator(
+        f"_linalg_{name}", f"linalg_{name}", outputs=lambda attrs: numbered_outputs(outputs), precision="float32"
+    )
 
 
 def _require_square(matrices: Value) -> None:
@@ -170,7 +172,7 @@ def gelqf(A: Value) -> list[Value]:
     return [factor.astype(dtype) for factor in factorizations.lq(a, name="linalg.gelqf")]
 
 
-@operator("_linalg_syevd", outputs=lambda attrs: numbered_outputs(2))
+@operator("_linalg_syevd", outputs=lambda attrs: numbered_outputs(2), precision="float32")
 def syevd(A: Value) -> list[Value]:
     """Return the eigenvectors of a symmetric matrix, as rows, and its eigenvalues in ascending order."""
     dtype, (a,) = _in_floats(A, square=True)

@@ -144,7 +144,7 @@ def sync_batch_norm(
     return batch_norm_v1(data, gamma, beta, moving_mean, moving_var, eps=eps, momentum=momentum, **flags)
 
 
-@operator("LayerNorm", "_npx_layer_norm", outputs=_with_statistics("std"))
+@operator("LayerNorm", "_npx_layer_norm", outputs=_with_statistics("std"), precision="float32")
 def layer_norm(
     data: Value, gamma: Value, beta: Value, *, axis: int = -1, eps: float = 1e-5, output_mean_var: bool = False
 ) -> list[Value]:
@@ -181,14 +181,14 @@ def _in_groups(data: Value, gamma: Value, beta: Value, groups: int, count: int, 
     return [out.astype(_result_dtype(data, dtype)) for out in (y, *(s.reshape(batch, groups) for s in statistics))]
 
 
-@operator("InstanceNorm", "_npx_instance_norm")
+@operator("InstanceNorm", "_npx_instance_norm", precision="float32")
 def instance_norm(data: Value, gamma: Value, beta: Value, *, eps: float = 1e-3) -> Value:
     """Normalize each channel of each sample over its positions, then scale and shift it."""
     channels = _channels_of(data)
     return _in_groups(data, gamma, beta, channels, channels, eps)[0] if channels else data
 
 
-@operator("GroupNorm", "_npx_group_norm", outputs=_with_statistics("std"))
+@operator("GroupNorm", "_npx_group_norm", outputs=_with_statistics("std"), precision="float32")
 def group_norm(
     data: Value, gamma: Value, beta: Value, *, num_groups: Count = 1, eps: float = 1e-5, output_mean_var: bool = False
 ) -> list[Value]:
@@ -206,7 +206,7 @@ def group_norm(
     return outputs if output_mean_var else outputs[:1]
 
 
-@operator("L2Normalization")
+@operator("L2Normalization", precision="float32")
 def l2_normalization(
     data: Value, *, eps: float = 1e-10, mode: Literal["instance", "channel", "spatial"] = "instance"
 ) -> Value:
@@ -217,7 +217,7 @@ def l2_normalization(
     return (x * f.rsqrt(p.reduce("sum", f.square(x), axes) + eps)).astype(dtype)
 
 
-@operator("LRN")
+@operator("LRN", precision="float32")
 def local_response_norm(
     data: Value, *, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2, nsize: Count
 ) -> Value:

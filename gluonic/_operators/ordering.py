@@ -53,13 +53,15 @@ def sort(data: Value, *, axis: int | None = -1, is_ascend: bool = True) -> Value
     return _Ranking(data, axis, is_ascend).values()
 
 
-@operator("argsort", "_npi_argsort")
+@operator("argsort", "_npi_argsort", precision="exact")
 def argsort(data: Value, *, axis: int | None = -1, is_ascend: bool = True, dtype: DType = dtypes.float32) -> Value:
     """Return the indices that put the elements in order along `axis`."""
     return _Ranking(data, axis, is_ascend).indices(dtype)
 
 
-@operator("topk", "_npx_topk", outputs=lambda attrs: numbered_outputs(1 + (attrs["ret_typ"] == "both")))
+@operator(
+    "topk", "_npx_topk", outputs=lambda attrs: numbered_outputs(1 + (attrs["ret_typ"] == "both")), precision="exact"
+)
 def topk(
     data: Value,
     *,

@@ -18,7 +18,7 @@ def omits_bias(attrs: Attributes) -> list[str]:
     return ["bias"] if attrs["no_bias"] else []
 
 
-@operator("FullyConnected", "_npx_fully_connected", omits=omits_bias)
+@operator("FullyConnected", "_npx_fully_connected", omits=omits_bias, precision="low")
 def fully_connected(
     data: Value,
     weight: Value,
@@ -51,7 +51,7 @@ def _contract(a: Value, a_axis: int, b: Value, b_axis: int) -> Value:
     return product(a.as_matrix(-1), b.as_matrix(1)).reshape(*a.shape[:-1], *b.shape[1:])
 
 
-@operator("dot", is_sparse=lambda attrs: attrs["forward_stype"] not in (None, "default"))
+@operator("dot", is_sparse=lambda attrs: attrs["forward_stype"] not in (None, "default"), precision="widest")
 def dot(
     lhs: Value,
     rhs: Value,
@@ -64,7 +64,7 @@ def dot(
     return as_nd_result(_contract(lhs, 0 if transpose_a else -1, rhs, -1 if transpose_b else 0))
 
 
-@operator("_np_dot", "_npi_dot")
+@operator("_np_dot", "_npi_dot", precision="widest")
 def np_dot(a: Value, b: Value) -> Value:
     """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
     if not (a.ndim and b.ndim):
@@ -72,7 +72,7 @@ def np_dot(a: Value, b: Value) -> Value:
     return _contract(a, -1, b, max(b.ndim - 2, 0))
 
 
-@operator("_npi_matmul")
+@operator("_npi_matmul", precision="widest")
 def matmul(a: Value, b: Value) -> Value:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
     if min(a.ndim, b.ndim) < 2 or b.ndim == 2:
@@ -83,7 +83,7 @@ def matmul(a: Value, b: Value) -> Value:
     return product(lhs, rhs).reshape(*stack, a.shape[-2], b.shape[-1])
 
 
-@operator("batch_dot", "_npx_batch_dot")
+@operator("batch_dot", "_npx_batch_dot", precision="widest")
 def batch_dot(
     lhs: Value, rhs: Value, *, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Dense = None
 ) -> Value:
@@ -95,7 +95,7 @@ def batch_dot(
     return matmul(lhs.T if transpose_a else lhs, rhs.T if transpose_b else rhs)
 
 
-@operator("khatri_rao")
+@operator("khatri_rao", precision="float32")
 def khatri_rao(*args: Value, num_args: int | None = None) -> Value:
     """Return the Kronecker product of the matrices' first columns, beside that of their second ones, and so on."""
     require_count("num_args", num_args, args)

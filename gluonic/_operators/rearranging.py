@@ -157,7 +157,7 @@ def split_v2(family: Family, ary: Any, indices_or_sections: Any, axis: int = 0, 
     return family["_split_v2"](ary, (), axis, squeeze_axis, indices_or_sections)
 
 
-@operator("_rnn_param_concat", "_npi_rnn_param_concat")
+@operator("_rnn_param_concat", "_npi_rnn_param_concat", precision="widest")
 def rnn_param_concat(*data: Value, dim: int = 1, num_args: int | None = None) -> Value:
     """Join the flattened parameters of a recurrent layer along the axis `dim`."""
     return concat(*data, dim=dim, num_args=num_args)

@@ -90,7 +90,7 @@ def _rnn_outputs(attrs: Attributes) -> list[str]:
     ]
 
 
-@operator("RNN", "_npx_rnn", omits=_rnn_omits, outputs=_rnn_outputs)
+@operator("RNN", "_npx_rnn", omits=_rnn_omits, outputs=_rnn_outputs, precision="low")
 def rnn(
     data: Value,
     parameters: Value,
@@ -184,6 +184,7 @@ def _path_likelihood(emissions: Value, skips: Value, last_state: Value) -> Value
     "_npx_ctc_loss",
     omits=lambda attrs: [name for name in ("data_lengths", "label_lengths") if not attrs[f"use_{name}"]],
     outputs=lambda attrs: ["output0"],
+    precision="float32",
 )
 def ctc_loss(
     data: Value,
@@ -245,7 +246,7 @@ def _linear_recurrence(factors: Value, terms: Value) -> Value:
     return terms
 
 
-@operator("_contrib_hawkesll", outputs=lambda attrs: ["output", "out_state"])
+@operator("_contrib_hawkesll", outputs=lambda attrs: ["output", "out_state"], precision="float32")
 def hawkes_log_likelihood(
     lda: Value, alpha: Value, beta: Value, state: Value, lags: Value, marks: Value, valid_length: Value, max_time: Value
 ) -> list[Value]:

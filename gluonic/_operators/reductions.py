@@ -44,13 +44,15 @@ for _kind, _names in (
     ("max", "max max_axis"),
     ("min", "min min_axis"),
 ):
-    operator(*_names.split())(_in_nd(_kind))
-operator("nansum")(_in_nd("sum", " of all but NaN", lambda x: f.where(f.isnan(x), 0, x)))
-operator("nanprod")(_in_nd("prod", " of all but NaN", lambda x: f.where(f.isnan(x), 1, x)))
-operator("_square_sum")(_in_nd("sum", " of squares", lambda x: f.square(x.astype(dtypes.working(x.dtype)))))
+    operator(*_names.split(), precision="any" if _kind in ("max", "min") else "float32")(_in_nd(_kind))
+operator("nansum", precision="float32")(_in_nd("sum", " of all but NaN", lambda x: f.where(f.isnan(x), 0, x)))
+operator("nanprod", precision="float32")(_in_nd("prod", " of all but NaN", lambda x: f.where(f.isnan(x), 1, x)))
+operator("_square_sum", precision="float32")(
+    _in_nd("sum", " of squares", lambda x: f.square(x.astype(dtypes.working(x.dtype))))
+)
 
 
-@operator("moments", outputs=lambda attrs: numbered_outputs(2))
+@operator("moments", outputs=lambda attrs: numbered_outputs(2), precision="float32")
 def moments(data: Value, *, axes: Shape | None = None, keepdims: bool = False) -> list[Value]:
     """Return the mean and the biased variance over `axes`, by default over all."""
     dtype, (x,) = in_floats(data)
@@ -67,7 +69,7 @@ def terms_of(a: Value, dtype: DType | None) -> tuple[Value, DType]:
     return a.astype(dtypes.working(a.dtype)), dtype
 
 
-@operator("_np_cumsum", "cumsum", "_npi_cumsum")
+@operator("_np_cumsum", "cumsum", "_npi_cumsum", precision="float32")
 def cumsum(a: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
     """Return the running sums along `axis`, by default those of the flattened array."""
     terms, dtype = terms_of(a.flatten() if axis is None or not a.ndim else a, dtype)
@@ -86,16 +88,16 @@ def _position(kind: str) -> Callable[..., Value]:
 
 
 for _kind in ("argmax", "argmin"):
-    operator(_kind)(_position(_kind))
+    operator(_kind, precision="exact")(_position(_kind))
 
 
-@operator("argmax_channel")
+@operator("argmax_channel", precision="exact")
 def argmax_channel(data: Value) -> Value:
     """Return the index of the first maximum along axis 1, in the input's dtype."""
     return as_nd_result(reduced("argmax", data, (one_axis(1, data.shape),), False).astype(data.dtype))
 
 
-@operator("norm", "_npx_norm")
+@operator("norm", "_npx_norm", precision="float32")
 def norm(
     data: Value, *, ord: int = 2, axis: Shape | None = None, out_dtype: DType | None = None, keepdims: bool = False
 ) -> Value:

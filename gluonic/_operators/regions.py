@@ -65,7 +65,7 @@ def _bin_edges(start: Value, length: Value, bins: int, limit: int, trailing_axes
     return clamped(f.floor(index * size + start), 0, limit), clamped(f.ceil((index + 1) * size + start), 0, limit)
 
 
-@operator("ROIPooling", "_npx_roi_pooling")
+@operator("ROIPooling", "_npx_roi_pooling", precision="exact")
 def roi_pooling(data: Value, rois: Value, *, pooled_size: Shape, spatial_scale: float) -> Value:
     """Cut each region, scaled and rounded to whole pixels, into `pooled_size` bins, and take each bin's maximum."""
     images, (image, *corners) = _prepared(data, rois)
@@ -81,7 +81,7 @@ def roi_pooling(data: Value, rois: Value, *, pooled_size: Shape, spatial_scale: 
     return out.reshape(*cells.shape[:-1], data.shape[1]).astype(data.dtype).move_axis(-1, 1)
 
 
-@operator("_contrib_ROIAlign")
+@operator("_contrib_ROIAlign", precision="exact")
 def roi_align(
     data: Value,
     rois: Value,
@@ -108,7 +108,7 @@ def roi_align(
     return _averaged(data, images, image, y, x, down, 0, 0, across, rows, columns)
 
 
-@operator("_contrib_RROIAlign")
+@operator("_contrib_RROIAlign", precision="exact")
 def rotated_roi_align(
     data: Value, rois: Value, *, pooled_size: Shape, spatial_scale: float, sampling_ratio: int = -1
 ) -> Value:
@@ -129,7 +129,7 @@ def _outer_corners(corners: list[Value], scale: float) -> tuple[Value, Value, Va
     return x1, y1, f.maximum(x2 - x1, 0.1), f.maximum(y2 - y1, 0.1)
 
 
-@operator("_contrib_PSROIPooling")
+@operator("_contrib_PSROIPooling", precision="exact")
 def psroi_pooling(
     data: Value, rois: Value, *, spatial_scale: float, output_dim: Count, pooled_size: Count, group_size: int = 0
 ) -> Value:
@@ -145,7 +145,9 @@ def psroi_pooling(
     return _averaged(data, images, image, top, left, 1, 0, 0, 1, bottom - top, right - left)
 
 
-@operator("_contrib_DeformablePSROIPooling", omits=lambda attrs: ["trans"] if attrs["no_trans"] else [])
+@operator(
+    "_contrib_DeformablePSROIPooling", omits=lambda attrs: ["trans"] if attrs["no_trans"] else [], precision="exact"
+)
 def deformable_psroi_pooling(
     data: Value,
     rois: Value,

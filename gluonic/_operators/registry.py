@@ -6,13 +6,15 @@ import contextlib
 import importlib
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, get_args
 
+from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
 from gluonic._operators import attributes
+from gluonic._operators.casting import EXACT_INPUTS, Policy, Precision
 from gluonic._primitives import Value, provenance
 
 Attributes: TypeAlias = Mapping[str, Any]
@@ -50,6 +52,9 @@ class Operator:
 
     An operator that no plan can hold has `eager(*arrays, **attrs)`, which runs on arrays. Its body then gives only the
     outputs' types, or raises `Undecided` if those depend on the data.
+
+    For mixed precision, `precision` is its class, and `float32_if` has the attributes' values that need float32 all the
+    same. `exact_inputs` are never narrowed. A loss output makes its own gradient, and ignores the one that comes in.
     """
 
     def __init__(
@@ -63,7 +68,13 @@ class Operator:
         eager: Callable[..., Any] | None = None,
         state_positions: Callable[[Attributes], Sequence[int]] = lambda attrs: (),
         is_sparse: Callable[[Attributes], bool] | None = None,
+        precision: Precision = "any",
+        float32_if: Mapping[str, Sequence[str]] | None = None,
+        exact_inputs: Collection[str] = EXACT_INPUTS,
+        is_loss_output: bool = False,
     ) -> None:
+        self.precision, self.float32_if, self.exact_inputs = precision, float32_if or {}, exact_inputs
+        self.is_loss_output = is_loss_output
         self.is_sparse = is_sparse  # whether the attributes ask for a sparse result or gradient
         self.body, self.names, self.name, self.eager = body, names, names[0], eager
         self.state_positions = state_positions  # the auxiliary states among variadic inputs
@@ -174,18 +185,33 @@ class Operator:
             raise MXNetError(f"{label} needs at least one array.")
         return arguments
 
+    def cast(self, arguments: Sequence[Any], parsed: Attributes, policy: Policy) -> list[Any]:
+        """Return the values or arrays, among which None is an absent input, in the dtypes that a policy gives them."""
+        given = [as_dtype(argument.dtype) for argument in arguments if argument is not None]
+        wanted = iter(policy.input_dtypes(self, parsed, given))
+        return [x if x is None or (dtype := next(wanted)) == as_dtype(x.dtype) else x.astype(dtype) for x in arguments]
+
     def apply(
-        self, inputs: Sequence[Value | None], given: Attributes, label: str, parsed: Attributes | None = None
+        self,
+        inputs: Sequence[Value | None],
+        given: Attributes,
+        label: str,
+        parsed: Attributes | None = None,
+        casting: Policy | None = None,
     ) -> Result:
         """Run the body. Its errors get the operator's label."""
         parsed = parsed or self.parse(self.implied_by(inputs, given), label)
         arguments = self.checked_inputs(inputs, parsed, label, Value)
         provenance.operator = label
+        operands = arguments if casting is None else self.cast(arguments, parsed, casting)
         with labelled(label):
-            result = self.body(*arguments, **parsed)
-        if isinstance(result, Result):
+            result = self.body(*operands, **parsed)
+        if not isinstance(result, Result):
+            return Result([result] if isinstance(result, Value) else result, {})
+        if casting is None:
             return result
-        return Result([result] if isinstance(result, Value) else result, {})
+        sources = dict(zip(operands, arguments, strict=True))  # an update is for the input, not for its cast
+        return Result(result.outputs, {sources[x]: new.astype(sources[x].dtype) for x, new in result.updates.items()})
 
 
 @contextlib.contextmanager

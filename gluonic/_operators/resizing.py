@@ -29,7 +29,9 @@ def _upsampling_omits(attrs: Attributes) -> list[str]:
     return ["weight"] if attrs["sample_type"] == "nearest" and attrs["num_args"] in (None, 1) else []
 
 
-@operator("UpSampling", omits=_upsampling_omits, input_attrs={"weight": {"__init__": '["bilinear", {}]'}})
+@operator(
+    "UpSampling", omits=_upsampling_omits, input_attrs={"weight": {"__init__": '["bilinear", {}]'}}, precision="widest"
+)
 def upsampling(
     data: Value,
     weight: Value | None = None,

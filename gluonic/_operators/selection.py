@@ -58,7 +58,7 @@ def slice_like(data: Value, shape_like: Value, *, axes: Shape = ()) -> Value:
     return p.window(data, starts=(0,) * data.ndim, sizes=tuple(sizes), steps=(1,) * data.ndim)
 
 
-@operator("_slice_assign", "_crop_assign", "_npi_slice_assign")
+@operator("_slice_assign", "_crop_assign", "_npi_slice_assign", precision="widest")
 def slice_assign(lhs: Value, rhs: Value, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Value:
     """Return `lhs`, with `rhs` in the place that `slice` reads."""
     place = _window(lhs.shape, begin, end, step)
@@ -95,7 +95,7 @@ def take(a: Value, indices: Value, *, axis: int = 0, mode: Literal["clip", "wrap
     return taken.reshape(*p.with_size(a.shape, axis, *indices.shape))
 
 
-@operator("Embedding", "_npx_embedding", is_sparse=lambda attrs: attrs["sparse_grad"])
+@operator("Embedding", "_npx_embedding", is_sparse=lambda attrs: attrs["sparse_grad"], exact_inputs=("data",))
 def embedding(
     data: Value,
     weight: Value,
@@ -136,7 +136,7 @@ def batch_take(a: Value, indices: Value) -> Value:
     return p.pick(rows, within(indices, rows.shape[1], "clip")).reshape(*indices.shape)
 
 
-@operator("fill_element_0index")
+@operator("fill_element_0index", precision="exact")
 def fill_element_0index(lhs: Value, mhs: Value, rhs: Value) -> Value:
     """Return the matrix `lhs` with, in each row, that row's element of `mhs` in the column that `rhs` gives."""
     require(lhs.ndim == 2, f"lhs {lhs.shape} must be a matrix.")
@@ -156,7 +156,7 @@ def one_hot(
     return f.where(is_on, on_value.astype(dtype), off_value.astype(dtype))
 
 
-@operator("_onehot_encode")
+@operator("_onehot_encode", precision="exact")
 def one_hot_like(lhs: Value, rhs: Value) -> Value:
     """Return the one-hot rows of the indices `lhs`, in the shape and dtype of the matrix `rhs`."""
     require(rhs.ndim == 2, f"rhs {rhs.shape} must be a matrix.")

@@ -151,7 +151,7 @@ def broadcast_like(lhs: Value, rhs: Value, *, lhs_axes: Shape | None = None, rhs
     return lhs.broadcast_to(tuple(sizes.get(axis, size) for axis, size in enumerate(lhs.shape)))
 
 
-@operator("Concat", "concat")
+@operator("Concat", "concat", precision="widest")
 def concat(*data: Value, dim: int | None = 1, num_args: int | None = None) -> Value:
     """Join arrays along the axis `dim`, or for None, all their elements."""
     require_count("num_args", num_args, data)
@@ -160,7 +160,7 @@ def concat(*data: Value, dim: int | None = 1, num_args: int | None = None) -> Va
     return p.concatenate(*promoted(*data), axis=one_axis(dim, data[0].shape))
 
 
-@operator("stack", "_npi_stack")
+@operator("stack", "_npi_stack", precision="widest")
 def stack(*data: Value, axis: int = 0, num_args: int | None = None) -> Value:
     """Join arrays of one shape along a new axis."""
     arrays = (array.expect_shape(data[0].shape, "an input", "stacked arrays have one shape.") for array in data)

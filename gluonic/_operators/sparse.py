@@ -104,7 +104,7 @@ def edge_keys(shape: Shape, u: Value, v: Value) -> Value:
     return f.where(f.logical_and(has_row, has_column), rows * shape[1] + columns, -1)
 
 
-@operator("_contrib_edge_id")
+@operator("_contrib_edge_id", precision="exact")
 def edge_id(data: Value, u: Value, v: Value) -> Value:
     """Return what an adjacency matrix stores for each edge (u, v), or -1 for no edge. A dense one stores no zeros."""
     keys = edge_keys(data.shape, u, v)
@@ -113,7 +113,7 @@ def edge_id(data: Value, u: Value, v: Value) -> Value:
     return f.where(f.equal(found, 0), p.constant(-1, data.dtype), found)
 
 
-@operator("_contrib_SparseEmbedding", is_sparse=lambda attrs: True)
+@operator("_contrib_SparseEmbedding", is_sparse=lambda attrs: True, exact_inputs=("data",))
 def sparse_embedding(
     data: Value,
     weight: Value,

@@ -73,7 +73,7 @@ def filter_bank(
     return [bias.expect_shape((filters,), "bias", "that is num_filter.")] if bias else []
 
 
-@operator("Convolution", "_npx_convolution", "Convolution_v1", omits=omits_bias)
+@operator("Convolution", "_npx_convolution", "Convolution_v1", omits=omits_bias, precision="low")
 def convolution(
     data: Value,
     weight: Value,
@@ -101,7 +101,7 @@ def convolution(
     return sum(biases, out).astype(dtype).move_axis(-1, axis)
 
 
-@operator("Deconvolution", "_npx_deconvolution", omits=omits_bias)
+@operator("Deconvolution", "_npx_deconvolution", omits=omits_bias, precision="low")
 def deconvolution(
     data: Value,
     weight: Value,

@@ -8,6 +8,7 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import same_shape
+from gluonic._operators.casting import Precision
 from gluonic._operators.helpers import default_float, in_floats, require
 from gluonic._operators.registry import operator
 from gluonic._primitives import Value, f
@@ -36,16 +37,20 @@ def _in_np(formula: Formula, needs_floats: bool) -> Formula:
     return body
 
 
-def _define(nd: str, np: str, formula: Formula, meaning: str, *, needs_floats: bool = True) -> None:
+def _define(
+    nd: str, np: str, formula: Formula, meaning: str, *, needs_floats: bool = True, precision: Precision = "any"
+) -> None:
     """`np` lists the names in `np`, the first being the operator's. One that starts with `npx.` goes there."""
     if nd:
         body = _in_nd(formula, needs_floats)
         body.__doc__ = f"Return {meaning}, element by element."
-        operator(*nd.split(), *(name.replace("npx.", "_npx_") for name in np.split() if "." in name))(body)
+        operator(
+            *nd.split(), *(name.replace("npx.", "_npx_") for name in np.split() if "." in name), precision=precision
+        )(body)
     if np and "." not in np:
         body = _in_np(formula, needs_floats)
         body.__doc__ = f"Return {meaning}, element by element."
-        operator(*(f"_npi_{name}" for name in np.split()))(body)
+        operator(*(f"_npi_{name}" for name in np.split()), precision=precision)(body)
         NP_NAMES.extend(np.split())
 
 
@@ -79,7 +84,7 @@ _define("abs", "absolute abs", f.abs, "the absolute value", needs_floats=False)
 _define("negative", "", f.negative, "the negation", needs_floats=False)
 _define("", "negative", _negated, "the negation", needs_floats=False)
 _define("sign", "sign", f.sign, "-1, 0 or 1 by the sign", needs_floats=False)
-_define("square", "square", f.square, "the square", needs_floats=False)
+_define("square", "square", f.square, "the square", needs_floats=False, precision="float32")
 _define("relu", "npx.relu", f.relu, "max(x, 0)", needs_floats=False)
 _define("logical_not", "logical_not", f.logical_not, "whether the input is zero", needs_floats=False)
 _define("floor", "floor", _rounding(f.floor), "the integer at or below", needs_floats=False)
@@ -95,38 +100,38 @@ _define("", "isposinf", _on_floats(lambda x: f.equal(x, math.inf)), "whether the
 _define("", "isneginf", _on_floats(lambda x: f.equal(x, -math.inf)), "whether the input is -inf", needs_floats=False)
 _define("", "signbit", _on_floats(_has_sign_bit), "whether the sign bit is set", needs_floats=False)
 _define("", "bitwise_not", _inverted, "the input with each bit inverted", needs_floats=False)
-_define("reciprocal", "reciprocal", f.reciprocal, "1 / x")
+_define("reciprocal", "reciprocal", f.reciprocal, "1 / x", precision="float32")
 _define("sqrt", "sqrt", f.sqrt, "the square root")
-_define("rsqrt", "", f.rsqrt, "1 / sqrt(x)")
+_define("rsqrt", "", f.rsqrt, "1 / sqrt(x)", precision="float32")
 _define("cbrt", "cbrt", f.cbrt, "the cube root")
-_define("rcbrt", "", lambda x: f.reciprocal(f.cbrt(x)), "1 / cbrt(x)")
-_define("exp", "exp", f.exp, "e to the power x")
-_define("expm1", "expm1", f.expm1, "exp(x) - 1, accurate near 0")
-_define("log", "log", f.log, "the natural logarithm")
-_define("log1p", "log1p", f.log1p, "log(1 + x), accurate near 0")
-_define("log2", "log2", f.log2, "the logarithm to base 2")
-_define("log10", "log10", f.log10, "the logarithm to base 10")
+_define("rcbrt", "", lambda x: f.reciprocal(f.cbrt(x)), "1 / cbrt(x)", precision="float32")
+_define("exp", "exp", f.exp, "e to the power x", precision="float32")
+_define("expm1", "expm1", f.expm1, "exp(x) - 1, accurate near 0", precision="float32")
+_define("log", "log", f.log, "the natural logarithm", precision="float32")
+_define("log1p", "log1p", f.log1p, "log(1 + x), accurate near 0", precision="float32")
+_define("log2", "log2", f.log2, "the logarithm to base 2", precision="float32")
+_define("log10", "log10", f.log10, "the logarithm to base 10", precision="float32")
 _define("sin", "sin", f.sin, "the sine")
 _define("cos", "cos", f.cos, "the cosine")
-_define("tan", "tan", f.tan, "the tangent")
-_define("arcsin", "arcsin", f.arcsin, "the inverse sine")
-_define("arccos", "arccos", f.arccos, "the inverse cosine")
+_define("tan", "tan", f.tan, "the tangent", precision="float32")
+_define("arcsin", "arcsin", f.arcsin, "the inverse sine", precision="float32")
+_define("arccos", "arccos", f.arccos, "the inverse cosine", precision="float32")
 _define("arctan", "arctan", f.arctan, "the inverse tangent")
-_define("degrees", "degrees", lambda x: x * (180 / math.pi), "an angle in radians as degrees")
+_define("degrees", "degrees", lambda x: x * (180 / math.pi), "an angle in radians as degrees", precision="float32")
 _define("radians", "radians", lambda x: x * (math.pi / 180), "an angle in degrees as radians")
-_define("sinh", "sinh", f.sinh, "the hyperbolic sine")
-_define("cosh", "cosh", f.cosh, "the hyperbolic cosine")
+_define("sinh", "sinh", f.sinh, "the hyperbolic sine", precision="float32")
+_define("cosh", "cosh", f.cosh, "the hyperbolic cosine", precision="float32")
 _define("arcsinh", "arcsinh", f.arcsinh, "the inverse hyperbolic sine")
-_define("arccosh", "arccosh", f.arccosh, "the inverse hyperbolic cosine")
-_define("arctanh", "arctanh", f.arctanh, "the inverse hyperbolic tangent")
+_define("arccosh", "arccosh", f.arccosh, "the inverse hyperbolic cosine", precision="float32")
+_define("arctanh", "arctanh", f.arctanh, "the inverse hyperbolic tangent", precision="float32")
 _define("tanh", "tanh", f.tanh, "the hyperbolic tangent")
 _define("sigmoid", "npx.sigmoid", f.sigmoid, "1 / (1 + exp(-x))")
 _define("softsign", "npx.softsign", softsign, "x / (1 + |x|)")
 _define("erf", "npx.erf", f.erf, "the error function")
-_define("erfinv", "npx.erfinv", f.erfinv, "the inverse of the error function")
-_define("gamma", "npx.gamma", f.gamma, "the gamma function")
-_define("gammaln", "npx.gammaln", f.gammaln, "log(|gamma(x)|)")
-_define("digamma", "npx.digamma", lambda x: f.polygamma(x, 0), "the derivative of log(gamma(x))")
+_define("erfinv", "npx.erfinv", f.erfinv, "the inverse of the error function", precision="float32")
+_define("gamma", "npx.gamma", f.gamma, "the gamma function", precision="float32")
+_define("gammaln", "npx.gammaln", f.gammaln, "log(|gamma(x)|)", precision="float32")
+_define("digamma", "npx.digamma", lambda x: f.polygamma(x, 0), "the derivative of log(gamma(x))", precision="float32")
 
 
 @operator("hard_sigmoid")
@@ -137,7 +142,7 @@ def hard_sigmoid(data: Value, *, alpha: Scalar = 0.2, beta: Scalar = 0.5) -> Val
     return f.minimum(1, f.maximum(0, line)).astype(dtype)
 
 
-@operator("smooth_l1", "_npx_smooth_l1")
+@operator("smooth_l1", "_npx_smooth_l1", precision="float32")
 def smooth_l1(data: Value, *, scalar: Scalar = 1) -> Value:
     """Return (s x)² / 2 where |x| is below 1 / s², and |x| - 1 / (2 s²) elsewhere, for the scalar s."""
     dtype, (x,) = in_floats(data)

@@ -253,7 +253,7 @@ def group_adagrad_update(
     return Result(outputs, {history: total.reshape(*history.shape).astype(history.dtype)})
 
 
-@operator("multi_sum_sq")
+@operator("multi_sum_sq", precision="float32")
 def multi_sum_sq(*data: Value, num_arrays: int | None = None, scale: Scalar = 1) -> Value:
     """Return a float32 vector with the sum of squares of each array, which is first multiplied by `scale`."""
     require_count("num_arrays", num_arrays, data)

@@ -47,7 +47,7 @@ def _normalized_positions(size: int, dtype: DType, trailing_axes: int) -> Value:
     return positions(size, dtype, trailing_axes) * (2 / max(size - 1, 1)) - 1
 
 
-@operator("GridGenerator")
+@operator("GridGenerator", precision="exact")
 def grid_generator(data: Value, *, transform_type: Literal["affine", "warp"], target_shape: Shape = (0, 0)) -> Value:
     """Return the grid for `BilinearSampler` of affine maps of (batch, 6), or of flows of (batch, 2, height, width)."""
     dtype, (x,) = in_floats(data)
@@ -63,7 +63,7 @@ def grid_generator(data: Value, *, transform_type: Literal["affine", "warp"], ta
     return grid.astype(dtype)
 
 
-@operator("BilinearSampler")
+@operator("BilinearSampler", precision="exact")
 def bilinear_sampler(data: Value, grid: Value, *, cudnn_off: bool | None = None) -> Value:
     """Sample images at a grid's x and y, where -1 and 1 are the outermost pixels. Beyond those the images are 0."""
     batch, _, height, width = image_sizes(data)
@@ -74,7 +74,7 @@ def bilinear_sampler(data: Value, grid: Value, *, cudnn_off: bool | None = None)
     return out.astype(dtype).move_axis(-1, 1)
 
 
-@operator("SpatialTransformer")
+@operator("SpatialTransformer", precision="exact")
 def spatial_transformer(
     data: Value,
     loc: Value,
@@ -90,7 +90,7 @@ def spatial_transformer(
     return bilinear_sampler(x, grid_generator(loc, transform_type="affine", target_shape=target_shape)).astype(dtype)
 
 
-@operator("Correlation")
+@operator("Correlation", precision="float32")
 def correlation(
     data1: Value,
     data2: Value,
@@ -180,7 +180,7 @@ def _deformable(
     return sum(rest, out.move_axis(0, 1).reshape(*patches.shape[:3], filters)).astype(dtype).move_axis(-1, 1)
 
 
-@operator("_contrib_DeformableConvolution", "_npx_deformable_convolution", omits=omits_bias)
+@operator("_contrib_DeformableConvolution", "_npx_deformable_convolution", omits=omits_bias, precision="exact")
 def deformable_convolution(
     data: Value,
     offset: Value,
@@ -203,7 +203,12 @@ def deformable_convolution(
     return _deformable(inputs, (kernel, stride, pad, dilate), num_filter, num_group, num_deformable_group)
 
 
-@operator("_contrib_ModulatedDeformableConvolution", "_npx_modulated_deformable_convolution", omits=omits_bias)
+@operator(
+    "_contrib_ModulatedDeformableConvolution",
+    "_npx_modulated_deformable_convolution",
+    omits=omits_bias,
+    precision="exact",
+)
 def modulated_deformable_convolution(
     data: Value,
     offset: Value,

@@ -93,6 +93,7 @@ class TracedGraph:
 
     def __init__(self, trace: Trace, inputs: list[Entry], outputs: Any, name: str, monitor: Monitor | None) -> None:
         self.inputs = [entry.node for entry in inputs]
+        self.input_dtypes = [trace.inference.dtypes[entry] for entry in inputs]
         traced = [array._entry for array in arrays_in(outputs)]
         self.outputs = closed(traced, trace.inference)
         trace.depends_on_shapes |= self.outputs is not traced

@@ -16,6 +16,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
 from gluonic._ext.modes import current_trace
 from gluonic._graph import nodes, tracing
+from gluonic._graph.casts import without_casts
 from gluonic.gluon._compiled import (
     GraphCache,
     arrays_in,
@@ -144,7 +145,7 @@ class HybridBlock(Block):
             arrays[f"{'aux' if variable in states else 'arg'}:{name}"] = array
         symbol = Symbol(nodes.substituted(graph.outputs, renamed))
         if path is None:
-            return symbol, arrays
+            return Symbol(without_casts(symbol._entries)) if remove_amp_cast else symbol, arrays
         symbol_file, params_file = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
         self._save_arrays(params_file, arrays)
         symbol.save(symbol_file, remove_amp_cast)

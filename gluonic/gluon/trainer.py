@@ -33,6 +33,9 @@ class Trainer:
     other store, or one given as an object, is reached through its `broadcast` and `pushpull`.
     """
 
+    _amp_loss_scaler: Any = None  # from `amp.init_trainer`
+    _gradient_scale = 1.0  # what `amp.scale_loss` has multiplied this step's gradients by
+
     def __init__(
         self,
         params: Mapping[str, Parameter] | Iterable[Parameter],
@@ -144,7 +147,7 @@ class Trainer:
     def _rescale_for(self, batch_size: float) -> None:
         if not batch_size:
             raise ValueError("Trainer: batch_size is 0, and the gradients are divided by it. Skip an empty batch.")
-        self._optimizer.rescale_grad = self._scale / batch_size
+        self._optimizer.rescale_grad = self._scale / self._gradient_scale / batch_size
 
     def _prepare_half(self, method: str) -> None:
         if not self._kv_initialized:
@@ -218,6 +221,8 @@ class Trainer:
             with autograd.pause():
                 return self._update(ignore_stale_grad)
         work = self._work_by_device(ignore_stale_grad)
+        if self._amp_loss_scaler is not None and self._skips_for_overflow(work[0][0]):
+            return
         if len(work) == len(self._updaters) == 1 or self._update_on_kvstore:
             self._updaters[0](*work[0])
             for indices, _, weights in work[1:]:
@@ -232,6 +237,16 @@ class Trainer:
             for weight in weights:
                 weight._fresh_grad = False
 
+    def _skips_for_overflow(self, due: list[int]) -> bool:
+        """End a step under a loss scale. If these parameters' gradients are not all finite, count them as used."""
+        params, self._gradient_scale = [self._params[index] for index in due], 1.0
+        if not self._amp_loss_scaler.has_overflow(params):
+            return False
+        for parameter in params:
+            for weight in parameter._data or ():
+                weight._fresh_grad = False
+        return True
+
     def _twin_updater(self, slot: int) -> Updater:
         """Return an updater for a further device, which goes on from where the first one is."""
         counts, twin = self._optimizer._all_index_update_counts, Updater(self._optimizer)
@@ -240,6 +255,8 @@ class Trainer:
 
     def _update_in_the_store(self, ignore_stale_grad: bool) -> None:
         due = self._work_by_device(ignore_stale_grad)[0][0]
+        if self._amp_loss_scaler is not None and self._skips_for_overflow(due):
+            return
         if self._params_to_init:
             self._init_params()
         for index in due:

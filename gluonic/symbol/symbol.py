@@ -15,6 +15,7 @@ from gluonic._ext.array import Array, Spec, placeholder
 from gluonic._ext.dispatch import array_class
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import json_format, nodes
+from gluonic._graph.casts import as_saved
 from gluonic._graph.inference import EMPTY_NOTE
 from gluonic._graph.inferring import Inferring
 from gluonic._graph.nodes import Entry, Node
@@ -130,13 +131,13 @@ class Symbol(NdMethods, Inferring):
         return f"<{type(self).__name__} {self.name or f'group [{names}]'}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_json, (type(self), self.tojson())
+        return _from_json, (type(self), self.tojson(remove_amp_cast=False))
 
     def __copy__(self) -> Symbol:
         return type(self)(nodes.copied(nodes.depth_first(self._entries), self._entries, {}))
 
     def __deepcopy__(self, memo: Any) -> Symbol:
-        return _from_json(type(self), self.tojson())
+        return _from_json(type(self), self.tojson(remove_amp_cast=False))
 
     @property
     def name(self) -> str | None:
@@ -264,7 +265,7 @@ class Symbol(NdMethods, Inferring):
         """Return the output node's operator, applied to new variables."""
         node = self._entries[0].node
         inputs = [Entry(Node(f"{node.name}_input{index}"), 0) for index in range(len(node.inputs))]
-        return type(self)(Node(node.name, node.operator, node.attrs, inputs, node.notes).entries)
+        return type(self)(node.with_inputs(inputs).entries)
 
     def debug_str(self) -> str:
         """Describe the graph, with a line for each node."""
@@ -365,8 +366,8 @@ class Symbol(NdMethods, Inferring):
         return self._family["identity"](self)
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
-        """Return the graph in MXNet's JSON. gluonic's graphs have no AMP casts to remove."""
-        return json_format.dumps(self._entries)
+        """Return the graph in MXNet's JSON. Without `remove_amp_cast`, it has the casts of mixed precision."""
+        return json_format.dumps(as_saved(self._entries, remove_amp_cast))
 
     def save(self, fname: FilePath, remove_amp_cast: bool = True) -> None:
         """Write the graph's JSON. The file is replaced atomically."""

@@ -105,7 +105,7 @@ def nan_to_num(
     return family["_npi_nan_to_num"](x, nan=nan, posinf=posinf, neginf=neginf, **kwargs)
 
 
-@operator("_npi_isclose")
+@operator("_npi_isclose", precision="widest")
 def close(a: Value, b: Value, *, rtol: Scalar = 1e-5, atol: Scalar = 1e-8, equal_nan: bool = False) -> Value:
     """Return whether |a - b| is at most atol + rtol |b|. An infinity is close only to itself."""
     dtype = float_to_compute_in(dtypes.promote(a.dtype, b.dtype))

@@ -175,7 +175,7 @@ def diagonal(a: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Va
     return diagonals(a.transpose(*(axis for axis in range(a.ndim) if axis not in pair), *pair), offset)
 
 
-@np_operator("_np_trace", "_npi_trace", functions="np.trace")
+@np_operator("_np_trace", "_npi_trace", functions="np.trace", precision="float32")
 def trace(a: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     """Add up a diagonal of two axes."""
     taken = diagonal(a, offset=offset, axis1=axis1, axis2=axis2)

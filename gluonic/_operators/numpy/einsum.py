@@ -112,7 +112,7 @@ def _product(a: _Term, b: _Term, wanted: set[str], sizes: dict[str, int]) -> _Te
     return _Term(value.reshape(*map(sizes.__getitem__, labels)), labels)
 
 
-@operator("_npi_einsum")
+@operator("_npi_einsum", precision="widest")
 def einstein_sum(*data: Value, subscripts: str = "", optimize: int = 0, num_args: int | None = None) -> Value:
     """Sum products of the operands over the axes that the subscripts say. The order is always optimized."""
     require_count("num_args", num_args, data)

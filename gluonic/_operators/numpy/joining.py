@@ -21,7 +21,7 @@ def _converted(family: Family, arrays: Iterable[Any], caller: str) -> list[Any]:
     return converted
 
 
-@operator("_npi_concatenate")
+@operator("_npi_concatenate", precision="widest")
 def joined(*data: Value, axis: int | None = 0, dim: int | None = None, num_args: int | None = None) -> Value:
     """Join arrays along `axis`, which is also spelled `dim`, or for None, all their elements."""
     return concat(*data, dim=axis if dim is None else dim, num_args=num_args)
@@ -56,7 +56,7 @@ def _stacking(*names: str) -> Callable[[Callable[..., Value]], None]:
             return family[f"_npi_{names[0]}"](*_converted(family, arrays if tup is None else tup, names[0]), out=out)
 
         function.__name__, function.__qualname__, function.__doc__ = names[0], names[0], body.__doc__
-        operator(f"_npi_{names[0]}")(body)
+        operator(f"_npi_{names[0]}", precision="widest")(body)
         front_end(*(f"np.{name}" for name in names))(function)
 
     return register

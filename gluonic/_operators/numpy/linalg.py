@@ -33,28 +33,28 @@ def _rounded(dtype: DType, *values: Value) -> list[Value]:
     return [value.astype(dtype) for value in values]
 
 
-@np_operator("_npi_inv", functions="np.linalg.inv")
+@np_operator("_npi_inv", functions="np.linalg.inv", precision="float32")
 def inv(a: Value) -> Value:
     """Return the inverse of each matrix."""
     dtype, (a,) = _matrices(a, square=True)
     return factorizations.inverse(a, "linalg.inv").astype(dtype)
 
 
-@np_operator("_npi_det", functions="np.linalg.det")
+@np_operator("_npi_det", functions="np.linalg.det", precision="float32")
 def det(a: Value) -> Value:
     """Return the determinant of each matrix."""
     dtype, (a,) = _matrices(a, square=True)
     return factorizations.determinant(a, name="linalg.det").astype(dtype)
 
 
-@np_operator("_npi_slogdet", functions="np.linalg.slogdet", outputs=_outputs(2))
+@np_operator("_npi_slogdet", functions="np.linalg.slogdet", outputs=_outputs(2), precision="float32")
 def slogdet(a: Value) -> list[Value]:
     """Return the sign of each determinant, and the logarithm of its size."""
     dtype, (a,) = _matrices(a, square=True)
     return _rounded(dtype, *factorizations.log_determinant(a, name="linalg.slogdet"))
 
 
-@np_operator("_npi_solve", functions="np.linalg.solve")
+@np_operator("_npi_solve", functions="np.linalg.solve", precision="float32")
 def solve(a: Value, b: Value) -> Value:
     """Return the x for which `a @ x` is `b`. With one axis, or one fewer than `a`, `b` holds vectors."""
     dtype, (a, b) = _matrices(a, b, square=True)
@@ -66,14 +66,14 @@ def solve(a: Value, b: Value) -> Value:
     return (x.reshape(*x.shape[:-1]) if has_vectors else x).astype(dtype)
 
 
-@np_operator("_npi_tensorinv", functions="np.linalg.tensorinv")
+@np_operator("_npi_tensorinv", functions="np.linalg.tensorinv", precision="float32")
 def tensorinv(a: Value, *, ind: int = 2) -> Value:
     """Return the inverse under `tensordot` of `ind` axes: that of the matrix whose rows are the first `ind` axes."""
     require_value(ind > 0, f"ind must be positive, not {ind}.")
     return inv(a.as_matrix(ind)).reshape(*a.shape[ind:], *a.shape[:ind])
 
 
-@operator("_npi_tensorsolve")
+@operator("_npi_tensorsolve", precision="float32")
 def solved_for_tensor(a: Value, b: Value, *, a_axes: Shape | None = None) -> Value:
     """Return the x for which `tensordot(a, x, x.ndim)` is `b`, once the axes `a_axes` have moved to the end of `a`."""
     last = distinct_axes(a_axes or (), a.shape)
@@ -92,7 +92,7 @@ def tensorsolve(family: Family, a: Any, b: Any, axes: Any = None) -> Any:
     return family["_npi_tensorsolve"](family.convert(a), family.convert(b), axes)
 
 
-@operator("_npi_cholesky")
+@operator("_npi_cholesky", precision="float32")
 def cholesky_factor(A: Value, *, lower: bool = True) -> Value:
     """Return the lower triangle L for which `A = L @ L.T`, or else its transpose. Only that triangle is read."""
     dtype, (a,) = _matrices(A, square=True)
@@ -106,7 +106,7 @@ def cholesky(family: Family, a: Any, upper: bool = False) -> Any:
     return family["_npi_cholesky"](family.convert(a), False if upper else None)
 
 
-@operator("_npi_qr", outputs=_outputs(2))
+@operator("_npi_qr", outputs=_outputs(2), precision="float32")
 def qr_factors(A: Value) -> list[Value]:
     """Return Q, with orthonormal columns, and the upper triangle R, for which `A = Q @ R`."""
     dtype, (a,) = _matrices(A)
@@ -125,7 +125,7 @@ def qr(family: Family, a: Any, mode: str | None = "reduced") -> Any:
     return r if mode == "r" else (q, r)
 
 
-@np_operator("_npi_svd", functions="np.linalg.svd", outputs=_outputs(3))
+@np_operator("_npi_svd", functions="np.linalg.svd", outputs=_outputs(3), precision="float32")
 def svd(a: Value) -> list[Value]:
     """Return U, the singular values S in descending order, and Vh, for which `a = U * S @ Vh`. They are reduced."""
     dtype, (a,) = _matrices(a)
@@ -138,20 +138,20 @@ def svdvals(family: Family, a: Any) -> Any:
     return each_output(family["_npi_svd"](family.convert(a)))[1]
 
 
-@np_operator("_npi_eig", functions="np.linalg.eig", outputs=_outputs(2))
+@np_operator("_npi_eig", functions="np.linalg.eig", outputs=_outputs(2), precision="float32")
 def eig(a: Value) -> list[Value]:
     """Return the eigenvalues, which must be real, and the eigenvectors as columns of length 1."""
     dtype, (a,) = _matrices(a, square=True)
     return _rounded(dtype, *spectra.eigen(a, name="linalg.eig"))
 
 
-@np_operator("_npi_eigvals", functions="np.linalg.eigvals")
+@np_operator("_npi_eigvals", functions="np.linalg.eigvals", precision="float32")
 def eigvals(a: Value) -> Value:
     """Return the eigenvalues, which must be real."""
     return eig(a)[0]
 
 
-@operator("_npi_eigh", outputs=_outputs(2))
+@operator("_npi_eigh", outputs=_outputs(2), precision="float32")
 def symmetric_eigenpairs(A: Value, *, UPLO: Literal["L", "U"] = "L") -> list[Value]:
     """Return ascending eigenvalues, and eigenvectors as columns, from one triangle of each symmetric matrix."""
     dtype, (a,) = _matrices(A, square=True)
@@ -159,7 +159,7 @@ def symmetric_eigenpairs(A: Value, *, UPLO: Literal["L", "U"] = "L") -> list[Val
     return _rounded(dtype, values, rows.T)
 
 
-@operator("_npi_eigvalsh")
+@operator("_npi_eigvalsh", precision="float32")
 def symmetric_eigenvalues(A: Value, *, UPLO: Literal["L", "U"] = "L") -> Value:
     """Return ascending eigenvalues from one triangle of each symmetric matrix."""
     return symmetric_eigenpairs(A, UPLO=UPLO)[0]
@@ -182,7 +182,7 @@ def eigvalsh(family: Family, a: Any, UPLO: Any = "L", *, upper: bool = False) ->
     return family["_npi_eigvalsh"](family.convert(a), _triangle(UPLO, upper))
 
 
-@operator("_npi_pinv")
+@operator("_npi_pinv", precision="float32")
 def pseudo_inverse(A: Value, rcond: Value, *, hermitian: bool = False) -> Value:
     """Return the pseudo-inverse. Singular values up to `rcond` times the largest count as 0. `hermitian` is a hint."""
     dtype, (a,) = _matrices(A)
@@ -190,7 +190,7 @@ def pseudo_inverse(A: Value, rcond: Value, *, hermitian: bool = False) -> Value:
     return spectra.pseudo_inverse(a, shares, name="linalg.pinv").astype(dtype)
 
 
-@operator("_npi_pinv_scalar_rcond")
+@operator("_npi_pinv_scalar_rcond", precision="float32")
 def pseudo_inverse_by_number(A: Value, *, rcond: Scalar = 1e-15, hermitian: bool = False) -> Value:
     """Return the pseudo-inverse, with one `rcond` for all the matrices."""
     return pseudo_inverse(A, rcond)
@@ -220,13 +220,13 @@ def _rank(M: Value, tol: Value | None) -> Value:
     return p.reduce("sum", counted, (-1,)).reshape(*counted.shape[:-1])
 
 
-@operator("_npi_matrix_rank")
+@operator("_npi_matrix_rank", precision="float32")
 def rank_above(M: Value, tol: Value, *, hermitian: bool = False) -> Value:
     """Count each matrix's singular values above `tol`. `hermitian` is a hint."""
     return _rank(M, tol)
 
 
-@operator("_npi_matrix_rank_none_tol")
+@operator("_npi_matrix_rank_none_tol", precision="float32")
 def rank_above_rounding(M: Value, *, finfoEps32: float = 0, finfoEps64: float = 0, hermitian: bool = False) -> Value:
     """Count each matrix's singular values that are more than rounding errors. Files also hold the two epsilons."""
     return _rank(M, None)
@@ -270,7 +270,7 @@ def _least_squares(A: Any, B: Any, *, rcond: float, new_default: bool, **epsilon
     return [solution, residuals if A.shape[0] > A.shape[1] == rank.item() else residuals[:0], rank, sizes]
 
 
-@operator("_npi_lstsq", outputs=_outputs(4), eager=_least_squares)
+@operator("_npi_lstsq", outputs=_outputs(4), eager=_least_squares, precision="float32")
 def least_squares(
     A: Value, B: Value, *, rcond: float = -1, finfoEps32: float = 0, finfoEps64: float = 0, new_default: bool = False
 ) -> list[Value]:

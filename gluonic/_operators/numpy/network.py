@@ -22,7 +22,7 @@ def _addressed(a: Value, ind: Value, val: Value) -> tuple[Value, Value, Value]:
     return a.as_matrix(coordinates.shape[0]), rows, val.astype(a.dtype).broadcast_to(selected).as_matrix(1)
 
 
-@operator("_npx_index_add")
+@operator("_npx_index_add", precision="widest")
 def index_add(a: Value, ind: Value, val: Value) -> Value:
     """Return `a`, with `val` added at `a[ind[0], ind[1], ...]`, once for each time that a place is named."""
     matrix, rows, updates = _addressed(a, ind, val)
@@ -35,7 +35,7 @@ def _gradient_of_each_write(grad: Value, result: Value, updates: Value, rows: Va
     return p.gather(grad, rows, axis=0, failure="index_update: an index is out of range.")
 
 
-@operator("_npx_index_update")
+@operator("_npx_index_update", precision="widest")
 def index_update(a: Value, ind: Value, val: Value) -> Value:
     """Return `a`, with `val` at `a[ind[0], ind[1], ...]`. The last write to a place wins, but all get gradients."""
     matrix, rows, updates = _addressed(a, ind, val)

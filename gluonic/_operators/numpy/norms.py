@@ -39,7 +39,7 @@ def _of_matrices(x: Value, axes: Shape, order: float, flag: int) -> Value:
     return _extreme(p.reduce("sum", f.abs(x), (summed,)), compared, order > 0)
 
 
-@operator("_npi_norm")
+@operator("_npi_norm", precision="float32")
 def norm_by_flag(
     data: Value, *, ord: float = 2, axis: Shape | None = None, keepdims: bool = False, flag: int = _BY_ORDER
 ) -> Value:

@@ -73,7 +73,7 @@ def ediff1d(family: Family, ary: Any, to_end: Any = None, to_begin: Any = None) 
     return family["_npi_ediff1d"](family.convert(ary), **ends)
 
 
-@np_operator("_npi_polyval", functions="np.polyval")
+@np_operator("_npi_polyval", functions="np.polyval", precision="float32")
 def polyval(p: Value, x: Value) -> Value:
     """Evaluate at `x` the polynomial whose coefficients, highest power first, lie along the first axis of `p`."""
     require_value(p.ndim, "p must have an axis of coefficients.")
@@ -97,7 +97,7 @@ def _over_one_period(xp: Value, fp: Value, period: float) -> tuple[Value, Value]
     return p.gather(xp, order, axis=0) + shifts, p.gather(fp, order, axis=0)
 
 
-@operator("_npi_interp", omits=lambda attrs: ["x"] if attrs["x_is_scalar"] else [])
+@operator("_npi_interp", omits=lambda attrs: ["x"] if attrs["x_is_scalar"] else [], precision="float32")
 def interpolated(
     xp: Value,
     fp: Value,

@@ -27,7 +27,7 @@ def matmul(family: Family, a: Any, b: Any, out: Any = None) -> Any:
     return family["_npi_matmul"](family.convert(a), family.convert(b), out=out)
 
 
-@operator("_npi_tensordot")
+@operator("_npi_tensordot", precision="widest")
 def contracted(a: Value, b: Value, *, a_axes_summed: Shape, b_axes_summed: Shape) -> Value:
     """Sum products over pairs of axes. The other axes of `a` come first, then those of `b`. A 0-d array just scales."""
     if not (a.ndim and b.ndim):
@@ -43,7 +43,7 @@ def contracted(a: Value, b: Value, *, a_axes_summed: Shape, b_axes_summed: Shape
     return product(a.as_matrix(kept), b.as_matrix(len(right))).reshape(*a.shape[:kept], *b.shape[len(right) :])
 
 
-@operator("_npi_tensordot_int_axes")
+@operator("_npi_tensordot_int_axes", precision="widest")
 def contracted_at_the_ends(a: Value, b: Value, *, axes: int) -> Value:
     """Sum products over the last `axes` axes of `a` and the first of `b`."""
     require_value(axes >= 0, f"axes must not be negative, but is {axes}.")
@@ -78,7 +78,7 @@ def vdot(family: Family, a: Any, b: Any) -> Any:
     return family["_np_dot"](as_vector(family, a), as_vector(family, b))
 
 
-@np_operator("_npi_kron", functions="np.kron")
+@np_operator("_npi_kron", functions="np.kron", precision="float32")
 def kron(a: Value, b: Value) -> Value:
     """Return the Kronecker product: a block for each element of `a`, which holds `b` times that element."""
     a, b = promoted(a, b)
@@ -88,7 +88,7 @@ def kron(a: Value, b: Value) -> Value:
     return spread.reshape(*(count * size for count, size in zip(blocks, within, strict=True)))
 
 
-@operator("_npi_cross")
+@operator("_npi_cross", precision="float32")
 def cross_product(a: Value, b: Value, *, axisa: int = -1, axisb: int = -1, axisc: int = -1) -> Value:
     """Return cross products of vectors of 3 or 2 components. Two of 2 give only the third component."""
     dtype, axes = dtypes.promote(a.dtype, b.dtype), (one_axis(axisa, a.shape), one_axis(axisb, b.shape))

@@ -55,13 +55,13 @@ def _total(kind: str) -> Callable[..., Value]:
     return body
 
 
-operator("_np_sum", "_npi_sum")(_total("sum"))
-operator("_np_prod", "_npi_prod", "_np_product")(_total("prod"))
+operator("_np_sum", "_npi_sum", precision="float32")(_total("sum"))
+operator("_np_prod", "_npi_prod", "_np_product", precision="float32")(_total("prod"))
 operator("_np_max", "_npi_max", "_np_amax", "_npi_amax")(_total("max"))
 operator("_np_min", "_npi_min", "_np_amin", "_npi_amin")(_total("min"))
 
 
-@operator("_npi_mean")
+@operator("_npi_mean", precision="float32")
 def mean(
     a: Value,
     *,
@@ -151,7 +151,7 @@ def _position(kind: str) -> None:
     position.__name__ = position.__qualname__ = kind
     position.__doc__ = f"Return the index of the first {MEANINGS[kind[3:]]} along `axis`, or of all elements, as int64."
     body.__doc__ = position.__doc__
-    operator(f"_npi_{kind}")(body)
+    operator(f"_npi_{kind}", precision="exact")(body)
     front_end(f"np.{kind}")(position)
 
 
@@ -178,7 +178,7 @@ def cumsum(family: Family, a: Any, axis: int | None = None, dtype: Any = None, o
     return family["_np_cumsum"](family.convert(a), axis, dtype, out=out)
 
 
-@operator("_npi_cumprod")
+@operator("_npi_cumprod", precision="float32")
 def running_product(a: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
     """Return the running products along `axis`, by default those of the flattened array. Integers give 64 bits."""
     dtype = dtype or (a.dtype if dtypes.is_float(a.dtype) else dtypes.working(a.dtype))

@@ -49,7 +49,7 @@ def _spread(name: str, meaning: str, from_variance: Callable[[Value], Value]) ->
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = body.__doc__ = f"Return the {meaning} over `axis`. The divisor is the count less `ddof`."
-    operator(f"_npi_{name}")(body)
+    operator(f"_npi_{name}", precision="float32")(body)
     front_end(f"np.{name}")(function)
 
 
@@ -61,6 +61,7 @@ _spread("std", "standard deviation", f.sqrt)
     "_npi_average",
     omits=lambda attrs: [] if attrs["weighted"] else ["weights"],
     outputs=lambda attrs: numbered_outputs(1 + attrs["returned"]),
+    precision="float32",
 )
 def weighted_mean(
     a: Value,
@@ -179,7 +180,7 @@ def _quantile(name: str, whole: int) -> None:
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = body.__doc__ = f"Return the {name}s `q`, from 0 to {whole}, over `axis`. Their axis comes first."
-    operator(f"_npi_{name}", omits=lambda attrs: ["q"] if attrs["q_scalar"] else [])(body)
+    operator(f"_npi_{name}", omits=lambda attrs: ["q"] if attrs["q_scalar"] else [], precision="float32")(body)
     front_end(f"np.{name}")(function)
 
 
