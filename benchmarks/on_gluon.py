@@ -127,7 +127,7 @@ def prepare_operator(entry: operators.Entry, shapes: operators.Shapes) -> spec.J
 
 def prepare(workload: str, variant: str) -> spec.Job:
     mx.random.seed(0)
-    if operator := operators.parse(workload):
+    if not workload.startswith(spec.ZOO) and (operator := operators.parse(workload)):
         return prepare_operator(*operator)
     if workload == "small_add":
         a, b = (nd.random.uniform(shape=spec.SMALL_SIZE) for _ in range(2))

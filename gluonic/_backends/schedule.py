@@ -65,6 +65,9 @@ class Schedule:
         """Return a step that fills the buffer with NaN."""
         raise NotImplementedError
 
+    def join_steps(self) -> None:
+        """Once the outputs have their slots, replace neighbouring steps that one kernel can do together."""
+
     def lower(self, node: Node, views: Sequence[View]) -> Sequence[View]:
         lowering = _FREE_OF_KERNELS.get(node.primitive) or self.lowerings[node.primitive]
         self._operator = node.operator

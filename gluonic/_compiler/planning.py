@@ -46,6 +46,7 @@ def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | N
         _as_output(schedule, views[value], slot, channels_last) for slot, value in enumerate(graph.outputs, len(inputs))
     ]
 
+    schedule.join_steps()
     lifetimes = Lifetimes(schedule.steps)
     arena_bytes = place_temporaries(lifetimes, schedule.arena_slot)
     steps = _with_poison(schedule, lifetimes) if _POISON else schedule.steps

@@ -369,3 +369,23 @@ def test_a_block_called_on_a_symbol_gives_mxnets_names():
         "net_dense0_relu_fwd_output",
         "net_twice__plus0_output",
     ]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("shape", "reduced"),
+    [
+        ((701, 803), lambda x: x.sum()),
+        ((701, 803), lambda x: x.sum(axis=0)),
+        ((30011, 19), lambda x: x.max(axis=1)),
+        ((7, 9001, 11), lambda x: x.argmin(axis=1)),
+        ((3, 5, 40009), lambda x: x.sum(axis=2)),
+    ],
+)
+def test_a_large_chain_feeds_its_reduction_with_the_same_bits(shape, reduced, dtype):
+    x, row = (nd.random.normal(shape=each, dtype=dtype) for each in (shape, shape[-1:]))
+    net = nn.HybridLambda(lambda F, x, row: reduced((x - row).square()))
+    expected = net(x, row).asnumpy()
+    net.hybridize()
+    assert np.array_equal(net(x, row).asnumpy(), expected)
+    assert launches(net)[0].startswith("subtract+square+")

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+from gluonic import _primitives as p
 from gluonic._backends.schedule import Label, Lowering, Schedule, Step
 from gluonic._backends.views import Buffer, View, memory_order
 from gluonic._base import dtypes
-from gluonic._ext.kernels import elementwise, gemm, transpose
+from gluonic._ext.kernels import elementwise, gemm, reduction, transpose
 from gluonic._ext.launch import Launch
 from gluonic._primitives import Node, Primitive
 from gluonic._primitives.pointwise import Step as ChainStep
+
+_CACHED_BYTES = 2 << 20
 
 
 class CpuSchedule(Schedule):
@@ -34,10 +37,35 @@ class CpuSchedule(Schedule):
         suits = is_single and not is_vector and out.dtype == dtypes.float32 and out.size and node.inputs[0].size
         return gemm.panel_width(out.dtype) if suits else 0
 
+    def join_steps(self) -> None:
+        """A large chain that is only reduced feeds the reduction through the cache."""
+        last_reader = {view.buffer: step for step in self.steps for view in step.reads}
+        steps: list[Step] = []
+        for step in self.steps:
+            if steps and step.label.kernel in p.REDUCTIONS and last_reader[step.reads[0].buffer] is step:
+                step = _fed(step, steps) or step
+            steps.append(step)
+        self.steps = steps
+
     def poison(self, buffer: Buffer) -> Step:
         target = View.dense(buffer, dtypes.uint8, (buffer.nbytes,))
         source = self.constant(b"\xff", (), dtypes.uint8).broadcast(target.shape)
         return Step(Label("poison"), chain_launch([source], (), [(0, target)]), [source], [target], ())
+
+
+def _fed(reducing: Step, earlier: list[Step]) -> Step | None:
+    """Return a reduction joined with the last of the earlier steps, which it takes from them, if that made its input."""
+    source, (x,) = earlier[-1], reducing.reads
+    made, *others = source.writes
+    is_whole = made.buffer is x.buffer and made.fills_buffer and made.is_row_major and x.fills_buffer
+    if others or not is_whole or x.buffer.slot is not None or x.buffer.nbytes < _CACHED_BYTES:
+        return None
+    assert isinstance(reducing.launch, Launch)
+    launch = reduction.fed_by(reducing.launch, source.launch) if isinstance(source.launch, Launch) else None
+    if launch is None:
+        return None
+    label = reducing.label._replace(kernel=f"{earlier.pop().label.kernel}+{reducing.label.kernel}")
+    return Step(label, launch, source.reads, reducing.writes, ())
 
 
 def chain_launch(inputs: Sequence[View], steps: Sequence[ChainStep], outputs: Sequence[tuple[int, View]]) -> Launch:

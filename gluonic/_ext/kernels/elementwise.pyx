@@ -144,14 +144,15 @@ cdef inline void advance(const Program* program, char** slots, int axis, int64_t
         slots[operand] += steps * program.strides[operand * program.axes + axis]
 
 
-cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
-    cdef const Program* program = <const Program*>(<Call*>shared).params
+cdef void run_tiles(
+    const Program* program, char** operands, int64_t tile, int64_t remaining, char* scratch
+) noexcept nogil:
     cdef char* slots[MAX_OPERANDS + MAX_VALUES]
     cdef int64_t position[MAX_AXES]
-    cdef int64_t step, remaining = piece_length(&program.chunks, chunk), tile = chunk * program.chunks.size
+    cdef int64_t step
     cdef int slot, axis, split = program.split_axis
     for slot in range(program.operands):
-        slots[slot] = (<Call*>shared).operands[slot]
+        slots[slot] = operands[slot]
     for slot in range(program.buffers):
         slots[program.operands + slot] = scratch + slot * program.buffer_bytes
     for axis in range(split, -1, -1):
@@ -175,6 +176,31 @@ cdef void run_chunk(void* shared, int64_t chunk, char* scratch) noexcept nogil:
             axis, step = axis - 1, 1
         position[axis] += step
         advance(program, slots, axis, step)
+
+
+cdef void run_chunk(void* call, int64_t chunk, char* scratch) noexcept nogil:
+    cdef const Program* program = <const Program*>(<Call*>call).params
+    run_tiles(program, (<Call*>call).operands, chunk * program.chunks.size, piece_length(&program.chunks, chunk), scratch)
+
+
+cdef int feeding_inputs(Launch launch) noexcept:
+    """Return the number of inputs of a launch with one output, or 0 unless it is a chain that can feed."""
+    cdef const Program* program = <const Program*>launch.params
+    return program.operands - 1 if launch.kernel == run and program.buffers * program.buffer_bytes <= FEEDING_BYTES else 0
+
+
+cdef const char* feed(const void* params, char** inputs, int64_t start, int64_t count, char* scratch) noexcept nogil:
+    """Compute `count` elements of the output from `start` on, in the scratch memory, and return where they lie."""
+    cdef const Program* program = <const Program*>params
+    cdef int64_t row = program.pieces.total * program.span, tile = program.pieces.size * program.span
+    cdef int64_t end = start + count - 1, first = start // row * program.pieces.count + start % row // tile
+    cdef int64_t itemsize = program.strides[program.operands * program.axes - 1]
+    cdef char* operands[MAX_OPERANDS]
+    memcpy(operands, inputs, (program.operands - 1) * sizeof(char*))
+    cdef char* origin = scratch + <int>FEEDING_BYTES - (start - start % row % tile) * itemsize
+    operands[program.operands - 1] = origin
+    run_tiles(program, operands, first, end // row * program.pieces.count + end % row // tile + 1 - first, scratch)
+    return origin + start * itemsize
 
 
 cdef int run(const void* params, char** operands, Team* team) noexcept nogil:
