@@ -155,7 +155,8 @@ cdef Launch describe(dtype, sizes, strides, bint backward):
     if min(sizes) < 1 or items * size + 512 > SCRATCH_BYTES:
         raise ValueError(f"The attention kernel cannot take the sizes {sizes}.")
     p.row_parts = 1 if backward else min(ceil_div(2 * thread_count(), p.batch * p.heads), ceil_div(p.queries, 48))
-    launch.cost = (0.6 + widths / (6.0 * p.arithmetic.lanes)) * p.batch * p.heads * p.queries * p.keys * (1 + 2 * backward)
+    cdef double score_ns = (0.6 + widths / (6.0 * p.arithmetic.lanes)) * (3 if backward else 1)
+    launch.cost = score_ns * p.batch * p.heads * p.queries * p.keys
     return launch
 
 

@@ -180,13 +180,15 @@ cdef void run_tiles(
 
 cdef void run_chunk(void* call, int64_t chunk, char* scratch) noexcept nogil:
     cdef const Program* program = <const Program*>(<Call*>call).params
-    run_tiles(program, (<Call*>call).operands, chunk * program.chunks.size, piece_length(&program.chunks, chunk), scratch)
+    cdef int64_t first = chunk * program.chunks.size
+    run_tiles(program, (<Call*>call).operands, first, piece_length(&program.chunks, chunk), scratch)
 
 
 cdef int feeding_inputs(Launch launch) noexcept:
     """Return the number of inputs of a launch with one output, or 0 unless it is a chain that can feed."""
     cdef const Program* program = <const Program*>launch.params
-    return program.operands - 1 if launch.kernel == run and program.buffers * program.buffer_bytes <= FEEDING_BYTES else 0
+    cdef bint can_feed = launch.kernel == run and program.buffers * program.buffer_bytes <= FEEDING_BYTES
+    return program.operands - 1 if can_feed else 0
 
 
 cdef const char* feed(const void* params, char** inputs, int64_t start, int64_t count, char* scratch) noexcept nogil:

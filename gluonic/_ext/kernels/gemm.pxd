@@ -45,7 +45,7 @@ cdef enum:
 cdef struct Span:
     int64_t start, size
 
-# What follows a product. Its operands are the two factors, the bias and the addend if any, the result and the workspace.
+# What follows a product. The operands are the two factors, any bias, any addend, the result and the workspace.
 cdef struct Epilogue:
     bint bias, addend, relu
 
@@ -93,7 +93,8 @@ cdef inline void packed_right(
 ) noexcept nogil:
     """Have a block read from a matrix of `rows` rows that is in panels already, and fetch the rows that follow."""
     cdef int64_t width = arithmetic.panel_width
-    block.b, block.b_step, block.b_panel = panels + (column * rows + row * width) * arithmetic.itemsize, width, rows * width
+    block.b = panels + (column * rows + row * width) * arithmetic.itemsize
+    block.b_step, block.b_panel = width, rows * width
     block.upcoming_bytes = block.depth * width * arithmetic.itemsize if block.columns <= width else 0
     block.upcoming = block.b + block.upcoming_bytes
 

@@ -133,8 +133,8 @@ cdef void matrix_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef Span rows = part_span(p.m, TILE_ROWS, index // p.column_parts % p.row_parts, p.row_parts)
     cdef Span columns = part_span(p.n, width, index % p.column_parts, p.column_parts), piece
     # With an A that stays in the cache, packed panels are read one after another, so that each can fetch the next.
-    cdef int64_t step = width if p.packed and rows.size * p.k * p.arithmetic.itemsize <= CACHED_A_BYTES else columns.size
-    cdef int64_t item, turn
+    cdef bint by_panel = p.packed and rows.size * p.k * p.arithmetic.itemsize <= CACHED_A_BYTES
+    cdef int64_t step = width if by_panel else columns.size, item, turn
     for item in range(first, min(first + p.batch_step, p.batch)):
         for turn in range(ceil_div(columns.size, step)):
             piece = Span(columns.start + turn * step, min(step, columns.size - turn * step))
@@ -244,8 +244,8 @@ def panel_width(dtype):
 
 
 def matmul(
-    dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, addend=False, relu=False,
-    packed=False, swapped=False,
+    dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, addend=False,
+    relu=False, packed=False, swapped=False,
 ):
     """Plan `out = relu(a @ b + bias + addend)` over the operands a, b, any bias, any addend, and out, which is dense.
 

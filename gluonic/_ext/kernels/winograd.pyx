@@ -248,8 +248,8 @@ cdef inline Block block_of(int64_t depth, int64_t columns, bint accumulate) noex
 cdef void restore_outputs(const Job* job, Planes products, const Tiles* tiles, Span columns) noexcept nogil:
     cdef const Plan* p = job.plan
     kernels.restore_outputs(
-        target_at(p, result_of(p.epilogue, job.operands), columns.start), products, tiles.items, tiles.count, columns.size,
-        <float*>job.operands[2] + columns.start if p.epilogue.bias else NULL,
+        target_at(p, result_of(p.epilogue, job.operands), columns.start), products, tiles.items, tiles.count,
+        columns.size, <float*>job.operands[2] + columns.start if p.epilogue.bias else NULL,
         addend_distance(p.epilogue, job.operands) // 4, p.epilogue.relu,
     )
 
