@@ -63,6 +63,15 @@ class Session:
         wait()
         return (time.perf_counter() - start) / self.steps
 
+    def count_flops(self) -> float:
+        """Return the arithmetic of one step's products and convolutions, by gluonic's profiler."""
+        profiler = importlib.import_module("gluonic.profiler")
+        profiler.set_state("run")
+        self.job.step()
+        profiler.set_state("stop")
+        operators = json.loads(profiler.dumps(reset=True, format="json"))["Time"]["operator"]
+        return sum(1e6 * row["GFLOP/s"] * row["Total"] for row in operators.values())
+
     def measure_memory(self, workload: str, settings: dict[str, Any]) -> dict[str, Any]:
         """Return by how many bytes a workload raises the peak resident size, and the settings that it ran with."""
         demo = None if workload in spec.MODELS else self.program.prepare_demo(settings)

@@ -7,6 +7,7 @@ A peer that is not named is used if this Python has it.
 
 import argparse
 import contextlib
+import importlib.util
 import json
 import math
 import os
@@ -183,6 +184,21 @@ def report(workload: str, costs: dict[str, float], unit: str, excuses: dict[str,
     sys.stdout.flush()
 
 
+def summarize(results: dict[str, tuple[dict[str, float], float]], chart: str | None) -> None:
+    """Print each workload's rate as a share of the peak, which is that of the fastest sgemm, and draw the ratios."""
+    if "sgemm" in results:
+        peak = results["sgemm"][1] / min(results["sgemm"][0].values())
+        print(f"\nshare of the peak of {peak / 1e6:.0f} GFLOP/s")
+        for workload, (medians, flops) in results.items():
+            print(f"  {workload:<21}{flops / medians[OURS] / peak:>10.0%}")
+    if chart:
+        ratios = {}
+        for workload, (medians, _) in results.items():
+            if peer := min(medians.keys() - {OURS}, key=medians.__getitem__, default=None):
+                ratios[workload] = medians[peer] / medians[OURS], peer
+        importlib.import_module("chart").draw(chart, ratios, describe_cpu())
+
+
 def describe_cpu() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
@@ -208,11 +224,14 @@ def parse_options() -> argparse.Namespace:
     add("--network", choices=spec.ZOO_NETWORKS, action="append", metavar="NAME", help="times a part of the zoo")
     add("--peer", type=named_peer, action="append", default=[], metavar="NAME=PYTHON", help=", ".join(PEERS))
     add("--no-compile", action="store_true", help="leave out torch.compile, which takes minutes to warm up")
+    add("--chart", metavar="FILE", help="draw the ratios in a picture; it needs matplotlib")
     add("--rounds", type=int, default=7, help="turns that each contender takes (default: %(default)s)")
     add("--seconds", type=float, default=0.4, help="the length of a turn (default: %(default)s)")
     options = parser.parse_args()
     if unknown := [name for name in options.workloads if name not in (*known, spec.ZOO)]:
         parser.error(f"unknown workload {unknown[0]!r}: choose from {', '.join(known)}")
+    if options.chart and not importlib.util.find_spec("matplotlib"):
+        parser.error("--chart needs matplotlib: pip install matplotlib")
     if options.rounds < 1 or not options.seconds > 0:
         parser.error("--rounds and --seconds must be positive")
     return options
@@ -221,6 +240,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     pythons = {OURS: sys.executable, **dict(options.peer)}
+    results = {}
     with contextlib.ExitStack() as stack:
         contenders = []
         for library, variants in {OURS: (OURS,), **PEERS}.items():
@@ -245,6 +265,9 @@ def main() -> None:
             else:
                 medians, excuses = time_workload(workload, contenders, options.rounds, options.seconds)
                 report(workload, medians, "ms", excuses)
+                if OURS in medians:
+                    results[workload] = medians, contenders[0].ask("count_flops")
+    summarize(results, options.chart)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How costs grow with a size that should not matter, or should matter only in proportion. No peer takes part."""
 
+import itertools
 import statistics
 import sys
 import time
@@ -56,6 +57,38 @@ def new_shapes(count: int) -> Callable[[], None]:
     return calls
 
 
+def resnet_call(batch: int, trains: bool) -> Callable[[int], None]:
+    """Return a call of a hybridized ResNet-18 on pictures whose shape a number picks. All have nearly one area."""
+    net = gluon.model_zoo.vision.resnet18_v1()
+    net.initialize()
+    net(nd.ones((1, 3, 32, 32))).wait_to_read()
+    net.hybridize()
+    trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1e-6, "momentum": 0.9})
+
+    def call(number: int) -> None:
+        with autograd.record() if trains else autograd.pause():
+            out = net(nd.ones((batch, 3, 217 + number, 231 - number)))
+        if trains:
+            out.backward()
+            trainer.step(batch)
+
+    return call
+
+
+def report_new_sizes(batch: int, trains: bool) -> None:
+    """Call the network twice on each size: the first time the size is new."""
+    call, numbers = resnet_call(batch, trains), itertools.count(2)
+    start = time.perf_counter()
+    call(0)
+    nd.waitall()
+    first = 1000 * (time.perf_counter() - start)
+    new, steady = medians(*[lambda: call(next(numbers) // 2)] * 2)
+    print(
+        f"ResNet-18, {'training' if trains else 'inference'} on {batch}: first call {first:.0f} ms; "
+        f"steady {steady:.1f} ms; new size {new:.1f} ms, which loses {1 - steady / new:.0%}"
+    )
+
+
 def medians(*jobs: Callable[[], None]) -> list[float]:
     """Return each job's median in milliseconds. They take turns, and the first round warms up."""
     times: list[list[float]] = [[] for _ in jobs]
@@ -73,6 +106,8 @@ def main() -> None:
         first, second = medians(make(small), make(large))
         print(f"{make.__name__}: {first:.1f} ms at {small:,}; {second:.1f} ms at {large:,}; ratio {second / first:.2f}")
     print(f"new_shapes: {medians(new_shapes(1000))[0]:.0f} us a call")
+    for batch, trains in ((1, False), (8, False), (8, True)):
+        report_new_sizes(batch, trains)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ class CpuSchedule(Schedule):
 
 
 def _fed(reducing: Step, earlier: list[Step]) -> Step | None:
-    """Return a reduction joined with the last of the earlier steps, which it takes from them, if that made its input."""
+    """Return a reduction joined with the last of the earlier steps, which it removes, if that made its input."""
     source, (x,) = earlier[-1], reducing.reads
     made, *others = source.writes
     is_whole = made.buffer is x.buffer and made.fills_buffer and made.is_row_major and x.fills_buffer
