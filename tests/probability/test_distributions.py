@@ -342,6 +342,20 @@ def test_a_distribution_of_the_users():
         Rayleigh(1).cdf(1)
 
 
+def test_a_subclass_with_parameters_of_its_own():
+    class Erlang(mgp.Gamma):
+        arg_constraints = {"stages": mgp.constraint.PositiveInteger()}  # noqa: RUF012
+
+        def __init__(self, stages):
+            self.stages = stages
+            super().__init__(stages, 2, validate_args=True)
+
+    assert_allclose(Erlang(3).log_prob(1), stats.erlang(3, 0, 2).logpdf(1), rtol=1e-6)
+    assert Erlang([3, 4]).sample_n(5).shape == (5, 2)
+    with pytest.raises(ValueError, match="stages must be an integer"):
+        Erlang(1.5)
+
+
 def test_special_functions_take_numbers_and_arrays():
     for name in ("digamma", "gammaln", "erf", "erfinv"):
         function, expected = getattr(mgp, name)(), getattr(special, name)(0.3)

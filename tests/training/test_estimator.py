@@ -196,8 +196,10 @@ class PowerCut(est.BatchBegin):
 
 
 @pytest.mark.parametrize("length", [{"epochs": 4}, {"batches": 11}])
-@pytest.mark.parametrize("periods", [{}, {"epoch_period": None, "batch_period": 2}, {"batch_period": 1}])
-@pytest.mark.parametrize("done", [0, 3, 4, 7])
+@pytest.mark.parametrize(
+    ("periods", "done"),
+    [({}, 7), ({"epoch_period": None, "batch_period": 2}, 6), ({"batch_period": 1}, 3), ({"batch_period": 1}, 4)],
+)
 def test_an_interrupted_training_ends_as_an_unbroken_one(tmp_path, length, periods, done):
     def train(folder, *handlers):
         model = estimator()

@@ -38,6 +38,7 @@ class Distribution:
     arg_constraints: ClassVar[dict[str, Constraint]] = {}
     support: Any = None
     _validate_args = False
+    _given: tuple[str, ...] = ()  # the names of the parameters, in case a subclass lists others
     _ends: Any = None, None  # of a density's support, beyond which it is 0
 
     def __init__(self, event_dim: int | None = None, validate_args: bool | None = None) -> None:
@@ -45,9 +46,9 @@ class Distribution:
         if validate_args is not None:
             self._validate_args = validate_args
         if self._validate_args:
-            for name, value in self._parameters().items():
-                if not is_dependent(constraint := self.arg_constraints[name]):
-                    setattr(self, name, check_named(constraint, value, f"{type(self).__name__}: {name}"))
+            for name, constraint in self.arg_constraints.items():
+                if name in vars(self) and not is_dependent(constraint):
+                    setattr(self, name, check_named(constraint, vars(self)[name], f"{type(self).__name__}: {name}"))
 
     def __repr__(self) -> str:
         shapes = (f"{name}: {getattr(value, 'shape', value)}" for name, value in self._parameters().items())
@@ -118,7 +119,7 @@ class Distribution:
 
     def _draw(self, zeros: Tensor) -> Tensor:
         """Return an event for each of the zeros, to whose shape the batch broadcasts."""
-        raise self._lacks("sample")
+        raise self._lacks("this way of sampling")
 
     def _log_prob(self, value: Tensor) -> Tensor:
         raise self._lacks("log_prob")
@@ -135,11 +136,12 @@ class Distribution:
     def _set_up(self, validate_args: bool | None, event_dim: int = 0, **parameters: Tensor) -> None:
         """Keep the parameters as arrays of one dtype, and validate them."""
         vars(self).update(zip(parameters, as_floats(*parameters.values()), strict=True))
+        self._given = tuple(parameters)
         Distribution.__init__(self, event_dim, validate_args)
 
     def _parameters(self) -> dict[str, Tensor]:
         """The parameters in the form that they were given in. All else is computed on use, and so stays current."""
-        return {name: vars(self)[name] for name in self.arg_constraints if name in vars(self)}
+        return {name: vars(self)[name] for name in self._given or self.arg_constraints if name in vars(self)}
 
     def _event_axes_of(self, parameter: str) -> int:
         return self.event_dim
