@@ -13,6 +13,9 @@ NOT_COMPARABLE = {
     **dict.fromkeys(["_multi_adam_update", "_random_binomial_like"], "MXNet has no such operator"),
     "_contrib_BatchNormWithReLU": "MXNet runs it only through oneDNN",
     "_npi_interp": "MXNet runs it only in float64",
+    **dict.fromkeys(["_npi_signbit", "_npi_isclose", "_npi_cumprod", "_npi_quantile"], "MXNet has no such operator"),
+    **dict.fromkeys(["_npi_advanced_indexing", "_npi_advanced_indexing_multiple"], "MXNet refuses float indices"),
+    **dict.fromkeys(["_npi_boolean_mask_assign_scalar", "_npi_boolean_mask_assign_tensor"], "MXNet runs it in place"),
 }
 FORWARD, BACKWARD, ALL = ("forward", "backward"), ("backward",), None  # a wrong value spoils the gradient too
 DIFFERENCES = [  # operators, stages, the numbers of the cases, and what MXNet does
@@ -32,9 +35,14 @@ DIFFERENCES = [  # operators, stages, the numbers of the cases, and what MXNet d
     ("_npi_delete", FORWARD, [0], "negative indices in an array are ignored"),
     ("_npi_unique", FORWARD, [0], "each NaN is distinct"),
     ("_npi_matrix_rank_none_tol", FORWARD, [1], "the vector (0, 1) has rank 0"),
+    ("_npi_average", FORWARD, [1, 3], "a sum of weights that the results share is 0-d, where NumPy repeats it"),
     ("_npi_svd", FORWARD, ALL, "the vectors have other signs"),
     ("_np_atleast_1d _np_atleast_2d _np_atleast_3d", BACKWARD, ALL, "the gradient is zero"),
     ("_npi_pinv _npi_pinv_scalar_rcond _npi_repeats _npi_lstsq _npi_bincount", BACKWARD, ALL, "the gradient is zero"),
+    ("_npi_var _npi_std _npi_percentile", BACKWARD, ALL, "the gradient is zero"),
+    ("_npi_rarctan2_scalar", BACKWARD, ALL, "the gradient of arctan2(2, x) at 1 is -0.2, not -0.4"),
+    ("_npi_where_lscalar", BACKWARD, ALL, "1.9.1 gives the gradient to the places not chosen"),
+    ("_npi_where_rscalar", BACKWARD, [1], "1.9.1 gives a 0-d array no gradient"),
     ("_npi_rot90", BACKWARD, [0, 2], "the gradient of an odd number of turns is wrong"),
     ("_npi_einsum", BACKWARD, [1, 2], "with operands that broadcast, the gradient is wrong"),
     ("_npi_norm", BACKWARD, [6, 8], "the gradient of the largest column or row sum over axes (2, 0) is wrong"),
