@@ -1,6 +1,6 @@
 """`np`: NumPy's interface, with gradients."""
 
-from gluonic.numpy import _internal, fallback, linalg, random, utils
+from gluonic.numpy import _internal, fallback, fallback_linalg, linalg, random, utils
 from gluonic.numpy._op import *  # noqa: F403
 from gluonic.numpy.fallback import *  # noqa: F403
 from gluonic.numpy.multiarray import array, asarray, empty, from_dlpack, genfromtxt, ndarray

@@ -64,3 +64,8 @@ def test_vector_norm_merges_its_axes():
 def test_no_answer(function, matrix, message):
     with pytest.raises(mx.MXNetError, match=message):
         function(np.array(matrix)).asnumpy()
+
+
+def test_what_mxnet_hands_to_numpy_is_linalgs_own():
+    for name in np.fallback_linalg.__all__:
+        assert getattr(np.fallback_linalg, name) is getattr(np.linalg, name)

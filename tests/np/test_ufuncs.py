@@ -200,3 +200,11 @@ def test_the_flavours_mix_and_share_the_tape():
     total.backward()
     assert (type(y), type(total), x.grad.tolist()) == (np.ndarray, np.ndarray, [5, 14])
     assert np.shares_memory(x, x.as_np_ndarray())
+
+
+@pytest.mark.parametrize("name", ["isnan", "isinf", "isfinite", "isposinf", "isneginf"])
+def test_tests_of_floats_write_only_to_bools(name):
+    function, x = getattr(np, name), np.array([np.nan, np.inf, -np.inf, 1])
+    assert function(x, out=np.zeros(4, "bool")).tolist() == function(x).tolist()
+    with pytest.raises(TypeError, match=f"{name}: out has dtype float32, but must be bool"):
+        function(x, out=np.zeros(4))

@@ -16,6 +16,7 @@ from gluonic._operators.registry import find, front_end, operator
 from gluonic._primitives import Value, f
 
 _DEFAULT_OPTIONS = {"where": True, "subok": True, "casting": "same_kind", "order": "K", "dtype": None}
+_TESTS_OF_FLOATS = "isnan", "isinf", "isfinite", "isposinf", "isneginf"  # MXNet casts no result of these
 _UNARY_SYNONYMS = {
     "absolute": "fabs",
     "bitwise_not": "invert bitwise_invert",
@@ -66,11 +67,13 @@ def _publish(function: Callable[..., Any], names: list[str], doc: str | None) ->
 
 
 def _unary_ufunc(names: list[str], operator_name: str) -> None:
-    on_number = getattr(np, names[0])
+    on_number, is_test = getattr(np, names[0]), names[0] in _TESTS_OF_FLOATS
 
     def ufunc(family: Family, x: Any, out: Any = None, **kwargs: Any) -> Any:
         if out is None and is_number(x):
             return on_number(x, **kwargs)
+        if is_test and getattr(out, "dtype", bool) != dtypes.bool_:
+            raise TypeError(f"{names[0]}: out has dtype {out.dtype}, but must be bool.")
         if kwargs:
             return _with_options(family, names[0], family[operator_name], (family.convert(x),), out, kwargs)
         return family[operator_name](family.convert(x), out=out)
