@@ -31,6 +31,12 @@ class OpenValue(Value):
             self.source.expect_shape(shape, name, reason)
         return self
 
+    def settle_axis(self, axis: int, other: Value, other_axis: int) -> None:
+        axis = max(len(self.partial or ()) + axis, 0) if axis < 0 else axis
+        if self.partial and self.partial[axis] == UNKNOWN and self.partial.count(UNKNOWN) == 1 and other.ndim:
+            shape = (*self.partial[:axis], other.shape[max(other_axis, -other.ndim)], *self.partial[axis + 1 :])
+            self.expect_shape(shape, "an operand", "its axis is contracted with the other's.")
+
     def astype(self, dtype: DType) -> Value:
         """What is deduced of the result holds for this value too."""
         if dtype == self.dtype or _is_complete(self):

@@ -64,9 +64,16 @@ def dot(
     return as_nd_result(_contract(lhs, 0 if transpose_a else -1, rhs, -1 if transpose_b else 0))
 
 
+def _settle_inner_size(a: Value, b: Value) -> None:
+    """Deduce the size that a deferred weight, on either side of a product, shares with the data."""
+    a.settle_axis(-1, b, -2)
+    b.settle_axis(-2, a, -1)
+
+
 @operator("_np_dot", "_npi_dot", precision="widest")
 def np_dot(a: Value, b: Value) -> Value:
     """Contract the last axis of `a` with the last but one of `b`, as NumPy does."""
+    _settle_inner_size(a, b)
     if not (a.ndim and b.ndim):
         return p.f.multiply(*promoted(a, b))
     return _contract(a, -1, b, max(b.ndim - 2, 0))
@@ -75,6 +82,7 @@ def np_dot(a: Value, b: Value) -> Value:
 @operator("_npi_matmul", precision="widest")
 def matmul(a: Value, b: Value) -> Value:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
+    _settle_inner_size(a, b)
     if min(a.ndim, b.ndim) < 2 or b.ndim == 2:
         return _contract(a, -1, b, max(b.ndim - 2, 0))
     require(a.shape[-1] == b.shape[-2], f"cannot multiply matrices of shapes {a.shape} and {b.shape}.")

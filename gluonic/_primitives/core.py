@@ -60,6 +60,9 @@ class Value:
             raise MXNetShapeError(f"{name} has shape {self.shape}, expected {shape}: {reason}")
         return self
 
+    def settle_axis(self, axis: int, other: Value, other_axis: int) -> None:
+        """Where the size of an axis is not known yet, take it from an axis of another value. A vector's is any axis."""
+
     def astype(self, dtype: DType) -> Value:
         return self if self.dtype == dtype else p.cast(self, dtype=dtype)
 

@@ -215,3 +215,24 @@ def test_names_that_one_numpy_or_another_lacks():
     values, *rest = onp.unique(flat, return_index=True, return_inverse=True, return_counts=True)
     assert_close(np.unique_all(x.ravel()), (values, *rest))
     assert_close((np.unique_values(x), *np.unique_inverse(x.ravel())), (values, values, rest[1]))
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize("name", ["dot", "matmul"])
+@pytest.mark.parametrize(
+    ("declared", "is_left", "deduced"), [((0, 2), False, (5, 2)), ((0,), False, (5,)), ((2, 0), True, (2, 3))]
+)
+def test_products_deduce_the_inner_size_of_a_deferred_weight(name, declared, is_left, deduced, hybridize):
+    class Product(mx.gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.weight = self.params.get("weight", shape=declared, allow_deferred_init=True)
+
+        def hybrid_forward(self, F, x, weight):
+            return getattr(F.np, name)(*((weight, x) if is_left else (x, weight)))
+
+    net = Product()
+    net.initialize()
+    net.hybridize(hybridize)
+    net(np.ones((3, 5)))
+    assert net.weight.shape == deduced
