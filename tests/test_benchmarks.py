@@ -22,7 +22,8 @@ def figure(section, name):
 def test_times_and_ratios_are_reported():
     result = run("sgemm", "small_add", "mlp_train")
     assert result.returncode == 0, result.stderr
-    heading, *sections = result.stdout.split("\n\n")
+    heading, *sections, shares = result.stdout.split("\n\n")
+    assert re.match(r"share of the peak of \d+ GFLOP/s\s+sgemm +\d+%\s+small_add +0%", shares)
     assert heading.startswith("CPU: ")
     assert [section.split()[0] for section in sections] == ["sgemm", "small_add", "mlp_train"]
     assert all(figure(section, "gluonic") > 0 for section in sections)
@@ -33,7 +34,7 @@ def test_times_and_ratios_are_reported():
 
 @pytest.mark.full
 def test_every_workload_runs_or_names_what_it_lacks():
-    *sections, functions, operators = run().stdout.split("\n\n")[1:]
+    *sections, functions, operators, _ = run().stdout.split("\n\n")[1:]
     assert "nan" not in operators
     assert " nan\n" not in functions
     for section in sections:

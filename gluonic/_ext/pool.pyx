@@ -40,7 +40,7 @@ cdef:
     Block* newest[CLASSES]
     Block* oldest[CLASSES]
     Block* arena = NULL  # for the temporaries of all large plans, which run one at a time
-    int64_t live = 0, peak_live = 0, cached = 0, mappings = 0, next_trim = 0
+    int64_t live = 0, peak_live = 0, cached = 0, mappings = 0, next_trim = 0, clock = 0, clock_read_at = 0
     bint poison = settings.poisons_memory()
 
 
@@ -51,6 +51,14 @@ def statistics():
 
 cdef int64_t live_bytes() noexcept:
     return live - (arena.capacity if arena else 0)
+
+
+cdef int64_t active_ns() noexcept:
+    """A clock on which a pause or a long job counts for little, since the program will want its blocks after it."""
+    global clock, clock_read_at
+    cdef int64_t now = now_ns()
+    clock, clock_read_at = clock + min(now - clock_read_at, <int64_t>KEEP_NS // 16), now
+    return clock
 
 
 cdef inline int size_class(int64_t size) noexcept:
@@ -135,7 +143,7 @@ cdef void give_back(Block* block, int64_t completed) noexcept:
     (&block.older.newer if block.older else &oldest[block.size_class])[0] = block
     newest[block.size_class] = block
     if block.capacity >= MAPPED_BYTES:  # small blocks go without the clock's 20 ns, and count as old
-        block.freed_at = now_ns()
+        block.freed_at = active_ns()
         trim(completed, False)
 
 
@@ -151,7 +159,7 @@ cdef Block* take_arena(int64_t size, int64_t completed) except NULL:
     if arena == NULL:
         arena = take(size, completed, False)
     if size > arena.capacity // 4:  # much smaller plans do not keep it alive
-        arena.freed_at = now_ns()
+        arena.freed_at = active_ns()
     return arena
 
 
@@ -178,7 +186,7 @@ cdef bint is_overfull() noexcept:
 cdef void trim(int64_t completed, bint everything) noexcept:
     """Return idle blocks to the system: the huge, the long unused, and any while the pool is overfull."""
     global next_trim, peak_live
-    cdef int64_t now = now_ns()
+    cdef int64_t now = active_ns()
     cdef int index, first = size_class(NEVER_CACHED_BYTES)
     cdef Block* block
     if everything:
