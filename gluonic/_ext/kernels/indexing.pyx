@@ -140,6 +140,12 @@ cdef int run_gather(const void* params, char** operands, Team* team) noexcept no
     return 0
 
 
+cdef Split bands_of(const Indexing* p, double slab_ns, int64_t most) noexcept nogil:
+    """Every band reads all the indices, which must stay a small share of its work."""
+    cdef int64_t bands = min(<int64_t>(slab_ns / (<int>CHUNK_NS + 8 * p.count)), most)
+    return split_by(p.n, ceil_div(p.n, max(bands, 1)))
+
+
 cdef int run_scatter(const void* params, char** operands, Team* team) noexcept nogil:
     cdef const Indexing* p = <const Indexing*>params
     cdef Job job = Job(p, NULL, operands[0], <int64_t*>operands[1], operands[2])
@@ -147,7 +153,11 @@ cdef int run_scatter(const void* params, char** operands, Team* team) noexcept n
         job = Job(p, operands[0], operands[1], <int64_t*>operands[2], operands[3])
     if out_of_range(&job):
         return 1
-    parallel_for(team, p.chunks.count * p.bands.count, scatter_chunk, &job)
+    cdef Indexing plan = p[0]
+    if job.base == job.out:  # nothing is copied, so only the updates are work to share
+        plan.bands = bands_of(p, p.count * p.row_bytes * NS_PER_BYTE, p.bands.count)
+    job.indexing = &plan
+    parallel_for(team, plan.chunks.count * plan.bands.count, scatter_chunk, &job)
     return 0
 
 
@@ -171,9 +181,7 @@ cdef Launch scatter(int itemsize, int64_t outer, int64_t n, int64_t inner, int64
     cdef Launch launch = new_launch(run_scatter, sizeof(Indexing), outer * slab_ns + 0.3 * count)
     cdef Indexing* p = describe(launch, itemsize, n, inner, count)
     p.chunks = split_work(outer if inner else 0, slab_ns)
-    # Every band reads all the indices, which must stay a small share of its work.
-    cdef int64_t bands = min(<int64_t>(slab_ns / (<int>CHUNK_NS + 8 * count)), 256 // max(outer, 1))
-    p.bands = split_by(n, ceil_div(n, max(bands, 1)))
+    p.bands = bands_of(p, slab_ns, 256 // max(outer, 1))
     return launch
 
 
