@@ -164,8 +164,12 @@ INLINE double wide_log2(float size) {
     return e + 2 * M_LOG2E * s * series;
 }
 
-/* In double, so that powers of ten come out whole. */
-INLINE float log10_float32(float x) { return pick(x < 0, NAN, wide_log2(fabsf(x)) * (M_LN2 * M_LOG10E)); }
+/* The product of the exponent and the short first part of log10(2) is exact, so that powers of ten come out whole. */
+INLINE float log10_float32(float x) {
+    float e, fraction = split_log(x, &e);
+    float small = madd(fraction, 0.4342944622f, madd(fraction, 1.9699272e-8f, e * 4.605038981e-6f));
+    return within_log_domain(x, madd(e, 0.301025390625f, small));
+}
 
 /* 2^(y log2(size)). The exponent needs more digits than the result has, so this works in double. */
 INLINE float positive_power(float size, double y) {
@@ -180,7 +184,17 @@ INLINE float positive_power(float size, double y) {
     return (1 + r * (1 + r * (0.5 + r * (1. / 6 + r * tail)))) * scale.value;
 }
 
-INLINE float cbrt_float32(float x) { return copysignf(positive_power(fabsf(x), 1. / 3), x); }
+/* Newton's method on the inverse root, which needs no division, from a guess made of a third of the exponent. */
+INLINE float cbrt_float32(float x) {
+    int is_tiny = fabsf(x) < 0x1p-60f;
+    float size = fabsf(x) * pick(is_tiny, 0x1p72f, 0.125f);
+    float inverse = float_from_bits(0x54A21D2A - (int32_t)((float)(int32_t)bits_of_float(size) * (1.f / 3)));
+    UNROLLED for (int step = 0; step < 2; step++)
+        inverse = madd(inverse * (1.f / 3), 1 - size * inverse * inverse * inverse, inverse);
+    float slope = inverse * inverse, root = size * slope;
+    root = madd(madd(-root * root, root, size), slope * (1.f / 3), root);
+    return pick((x == 0) | !(fabsf(x) < INFINITY), x, copysignf(root * pick(is_tiny, 0x1p-24f, 2), x));
+}
 
 INLINE float to_the_half(float x) { return pick(x == -INFINITY, INFINITY, sqrtf(x) + 0); }
 
@@ -259,10 +273,39 @@ INLINE float atan2_float32(float y, float x) {
     return copysignf((eighths + sense * turn) * M_PI_4 + sense * ((double)slope + slope * z * bend), y);
 }
 
-INLINE float atan_float32(float x) { return atan2_float32(x, 1); }
-INLINE float other_leg(float x) { return sqrt(1 - (double)x * x); }
-INLINE float asin_float32(float x) { return atan2_float32(x, other_leg(x)); }
-INLINE float acos_float32(float x) { return atan2_float32(other_leg(x), x); }
+#define HALF_PI_HIGH 1.57079637f
+#define HALF_PI_LOW -4.37113883e-8f
+
+/* quarters pi/2 + head + tail, where the tail is small. */
+INLINE float turned(float quarters, float head, float tail) {
+    return madd(quarters, HALF_PI_HIGH, head) + madd(quarters, HALF_PI_LOW, tail);
+}
+
+INLINE float atan_float32(float x) {
+    int is_steep = fabsf(x) > 1;
+    float slope = pick(is_steep, -1 / fabsf(x), fabsf(x)), z = slope * slope;
+    float bend = POLYNOMIAL(z, -0.0017934722f, 0.010913983f, -0.03117677f, 0.0579566f, -0.08403397f,
+                            0.109521694f, -0.1426424f, 0.19998547f, -0.333333f);
+    return copysignf(turned(pick(is_steep, 1, 0), slope, slope * z * bend), x);
+}
+
+/* Return a head and a tail whose sum is asin |x| up to 1/2, and beyond that acos |x|, by the half-angle formula. */
+INLINE float split_arc(float x, float *tail) {
+    int is_large = fabsf(x) > 0.5f;
+    float z = pick(is_large, 0.5f - 0.5f * fabsf(x), x * x), head = pick(is_large, 2 * sqrtf(z), fabsf(x));
+    *tail = head * z * POLYNOMIAL(z, 0.037518267f, 0.01443742f, 0.031808f, 0.044516925f, 0.07500504f, 0.1666666f);
+    return head;
+}
+
+INLINE float asin_float32(float x) {
+    float tail, head = split_arc(x, &tail), quarters = pick(fabsf(x) > 0.5f, 1, 0), sense = 1 - 2 * quarters;
+    return copysignf(turned(quarters, sense * head, sense * tail), x);
+}
+
+INLINE float acos_float32(float x) {
+    float tail, head = split_arc(x, &tail), sense = copysignf(1, pick(fabsf(x) > 0.5f, x, -x));
+    return turned(pick(fabsf(x) > 0.5f, 1 - sense, 1), sense * head, sense * tail);
+}
 
 INLINE float hypot_float32(float x, float y) {
     return pick((fabsf(x) == INFINITY) | (fabsf(y) == INFINITY), INFINITY, sqrt((double)x * x + (double)y * y));
