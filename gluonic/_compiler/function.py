@@ -31,7 +31,6 @@ EARLY_PASSES = (
     patterns.fuse_batch_norm,
     patterns.fuse_cross_entropy,
     attention.fuse_attention,
-    simplify.cancel_partitions,
 )
 
 
@@ -97,20 +96,25 @@ class Compilation:
             for rewrite in EARLY_PASSES:
                 graph = rewrite(graph)
             return _executable(graph, self._specs, self._wanted, updated, self._words.draws)
-        graph = simplify.cancel_partitions(attention.fuse_attention(graph))
+        graph = simplify.cancel_joins(attention.fuse_attention(graph))
         graph = epilogues.fuse_epilogues(graph, steady.values(graph), CpuSchedule.panel_width)
         for rewrite in (simplify.sink_transposes, patterns.fuse_batch_norm, patterns.fuse_cross_entropy):
             graph = rewrite(graph)
-        graph, specs, derived = steady.hoist(graph, self._specs, _row_major_executable)
+        graph, specs, derived = steady.hoist(graph, self._specs, _preparation)
         executable = _executable(graph, specs, (), updated, self._words.draws)
         executable.derived = derived
         return executable
 
 
-def _row_major_executable(graph: Graph, specs: Sequence[Spec]) -> Executable:
-    plan, output_specs, may_share = make_plan(graph, specs, channels_last=False)
-    plan.name = "_prepare_weights"
+def _one_result(graph: Graph, specs: Sequence[Spec], channels_last: bool) -> Executable:
+    plan, output_specs, may_share = make_plan(graph, specs, channels_last)
     return Executable(plan, output_specs, 1, (), 0, may_share)
+
+
+def _preparation(graph: Graph, specs: Sequence[Spec]) -> Executable:
+    executable = _one_result(graph, specs, channels_last=False)
+    executable.plan.name = "_prepare_weights"
+    return executable
 
 
 def _executable(
@@ -199,8 +203,7 @@ class _Backward(Gradient):
 def _compile_copy(source: Spec, target: Spec) -> Executable:
     value = Value(source.shape, source.dtype)
     graph = Graph([value], [value.astype(target.dtype).broadcast_to(target.shape)])
-    plan, specs, may_share = make_plan(graph, [source], target.channels_last)
-    return Executable(plan, specs, 1, (), 0, may_share)
+    return _one_result(graph, [source], target.channels_last)
 
 
 set_copy_compiler(_compile_copy)

@@ -48,21 +48,6 @@ def sink_transposes(graph: Graph) -> Graph:
     return graph.rewritten(rule) if graph.has(p.transpose) and graph.has(p.elementwise) else graph
 
 
-def cancel_partitions(graph: Graph) -> Graph:
-    """Parts that are joined only to be parted again, as a recurrent layer's weights are, go straight to their users."""
-
-    def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node.primitive is not partition:
-            return False
-        joined = graph.sole_source(node.inputs[0], p.concatenate, axis=node.attrs["axis"])
-        if joined is None or [part.shape for part in joined.inputs] != [part.shape for part in node.outputs]:
-            return False
-        new.update(zip(node.outputs, [new[part] for part in joined.inputs], strict=True))
-        return True
-
-    return graph.rewritten(rule) if graph.has(partition) and graph.has(p.concatenate) else graph
-
-
 def canonicalize(graph: Graph) -> Graph:
     """After differentiation: drop its markers, expand what has no kernel, and compute equal nodes once."""
     seen: dict[object, Node] = {}
