@@ -144,7 +144,7 @@ def _reshape(schedule: Schedule, node: Node, x: View) -> Any:
 
 
 def _shifted(view: View, shift: Sequence[View]) -> View:
-    return view._replace(shift_word=shift[0].buffer.offset // 8) if shift else view
+    return view.shifted(shift[0].buffer.offset // 8) if shift else view
 
 
 def _window(schedule: Schedule, node: Node, x: View, *shift: View) -> View:

@@ -20,7 +20,7 @@ class _Scores(NamedTuple):
 
 def fuse_attention(graph: Graph) -> Graph:
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node.primitive is not p.matmul or node.outputs[0].ndim != 3 or not node.inputs[0].size * node.inputs[1].size:
+        if node.outputs[0].ndim != 3 or not node.inputs[0].size * node.inputs[1].size:
             return False
         softmax = graph.sole_source(_before_reshapes(graph, node.inputs[0]), p.softmax, log=False)
         scores = softmax and _scores(graph, softmax.inputs[0])
@@ -36,7 +36,7 @@ def fuse_attention(graph: Graph) -> Graph:
         new[node.outputs[0]] = by_head(out).reshape(*node.outputs[0].shape)
         return True
 
-    return graph.rewritten(rule) if graph.has(p.softmax) and graph.has(p.matmul) else graph
+    return graph.rewritten(rule, p.matmul) if graph.has(p.softmax) else graph
 
 
 def _suits(scores: Node, values: Value) -> bool:

@@ -98,8 +98,8 @@ def fuse_epilogues(
     """
     tails: dict[Node, tuple[_Tail, int]] = {}
     additions: set[Node] = set()
-    for node in reversed(graph.nodes):  # of two products that are added, the later one adds
-        if (node.primitive is p.matmul or node.primitive is p.convolution) and dtypes.is_float(node.outputs[0].dtype):
+    for node in reversed(graph.applying(p.matmul, p.convolution)):  # of two products that are added, the later one adds
+        if dtypes.is_float(node.outputs[0].dtype):
             tail, width = _Tail(graph, node, steady, additions), panel_width(node) if node.inputs[1] in steady else 0
             if tail.last is not node or width:
                 tails[tail.last] = tail, width

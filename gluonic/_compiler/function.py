@@ -12,7 +12,7 @@ from gluonic._backends.cpu import CpuSchedule
 from gluonic._base.collector import collector_paused
 from gluonic._compiler import attention, epilogues, patterns, simplify
 from gluonic._compiler.autodiff import gradients
-from gluonic._compiler.graph import Graph
+from gluonic._compiler.graph import Graph, is_view
 from gluonic._compiler.planning import make_plan
 from gluonic._compiler.steady import Steady
 from gluonic._ext.array import Spec, Tracked
@@ -21,18 +21,6 @@ from gluonic._ext.executable import Executable, set_copy_compiler
 from gluonic._ext.plan import Plan
 from gluonic._ext.tape import Gradient
 from gluonic._primitives import Node, Value
-from gluonic._primitives.steering import partition
-
-# These run before differentiation, since what they fuse has a fused gradient too.
-EARLY_PASSES = (
-    simplify.drop_idle_boundaries,
-    simplify.cancel_joins,
-    simplify.sink_transposes,
-    patterns.fuse_batch_norm,
-    patterns.fuse_cross_entropy,
-    attention.fuse_attention,
-)
-
 
 _journal: list[tuple[Plan, int, int]] | None = None
 
@@ -57,13 +45,13 @@ class Compilation:
         self._inputs: list[Value] = []
         self._specs: list[Spec] = []
         self._wanted: list[bool] = []
-        self._words, self._began = p.Words(), time.monotonic_ns()
+        self.words, self._began = p.Words(), time.monotonic_ns()
 
     def stand_in(self, argument: Any) -> Any:
         """Call this on each argument, in the order of the call."""
         if isinstance(argument, ScalarSlot):
-            value = p.scalar(word=self._words.scalars, shape=argument.shape, dtype=argument.dtype)
-            self._words.scalars += value.size
+            value = p.scalar(word=self.words.scalars, shape=argument.shape, dtype=argument.dtype)
+            self.words.scalars += value.size
             return value
         spec = argument.spec if isinstance(argument, Tracked) else argument
         if not isinstance(spec, Spec):
@@ -74,7 +62,7 @@ class Compilation:
         return self._inputs[-1]
 
     def __enter__(self) -> None:
-        self._token = p.current_words.set(self._words)
+        self._token = p.current_words.set(self.words)
 
     def __exit__(self, *exception: object) -> None:
         p.current_words.reset(self._token)
@@ -93,17 +81,19 @@ class Compilation:
         graph = Graph(self._inputs, [*result.outputs, *result.updates.values()])
         updated = tuple(self._inputs.index(value) for value in result.updates)
         if steady is None or self.wants_gradients:  # in training, every weight changes before it is used again
-            for rewrite in EARLY_PASSES:
-                graph = rewrite(graph)
-            return _executable(graph, self._specs, self._wanted, updated, self._words.draws)
-        graph = simplify.cancel_joins(attention.fuse_attention(graph))
-        graph = epilogues.fuse_epilogues(graph, steady.values(graph), CpuSchedule.panel_width)
-        for rewrite in (simplify.sink_transposes, patterns.fuse_batch_norm, patterns.fuse_cross_entropy):
-            graph = rewrite(graph)
-        graph, specs, derived = steady.hoist(graph, self._specs, _preparation)
-        executable = _executable(graph, specs, (), updated, self._words.draws)
+            return _executable(_recognized(graph), self._specs, self._wanted, updated, self.words.draws)
+        graph, specs, derived = steady.hoist(_recognized(graph, steady), self._specs, _preparation)
+        executable = _executable(graph, specs, (), updated, self.words.draws)
         executable.derived = derived
         return executable
+
+
+def _recognized(graph: Graph, steady: Steady | None = None) -> Graph:
+    """Run the early passes. They come before differentiation, since what they fuse has a fused gradient too."""
+    graph = attention.fuse_attention(simplify.cancel_joins(simplify.drop_idle_boundaries(graph)))
+    if steady is not None:  # only now, while a normalization is one node, can a weight take it in
+        graph = epilogues.fuse_epilogues(graph, steady.values(graph), CpuSchedule.panel_width)
+    return patterns.fuse_cross_entropy(patterns.fuse_batch_norm(simplify.sink_transposes(graph)))
 
 
 def _one_result(graph: Graph, specs: Sequence[Spec], channels_last: bool) -> Executable:
@@ -126,7 +116,8 @@ def _executable(
         return Executable(plan, output_specs, visible, updated, draws, may_share)
 
     seeds = [Value(*output.type) for output in graph.outputs[:visible]]
-    backward = [gradient for gradient in gradients(graph, seeds, wanted) if gradient]
+    derivation = _Derivation(seeds, gradients(graph, seeds, wanted))
+    backward = [gradient for gradient in derivation.gradients if gradient]
     operands = [*graph.inputs, *graph.outputs[:visible]]
     residuals = _residuals(graph, operands, backward)
     roots = _reached(operands, backward)
@@ -136,7 +127,7 @@ def _executable(
     everything = [*graph.inputs, *graph.outputs[:visible], *(None for _ in updated), *outputs[len(graph.outputs) :]]
     numbers = {value: number for number, value in reversed(list(enumerate(everything)))}
     saved = {value: (*specs, *output_specs)[numbers[value]] for value in (*residuals, *roots)}
-    gradient = _Backward(graph, wanted, saved, residuals, {root: numbers[root] for root in roots})
+    gradient = _Backward(graph, wanted, derivation, saved, residuals, {root: numbers[root] for root in roots})
     return Executable(plan, output_specs, visible, updated, draws, may_share, gradient, tuple(map(numbers.get, saved)))  # type: ignore[arg-type]
 
 
@@ -152,19 +143,18 @@ def _residuals(forward: Graph, operands: Sequence[Value], backward: Sequence[Val
     for node in forward.nodes:
         if node.primitive in (p.literal, p.scalar) or (_is_cheap(node) and scalars.issuperset(node.inputs)):
             scalars.update(node.outputs)
-        elif not _is_view(node):
+        elif not is_view(node):
             kept += node.outputs
     return _reached(kept, backward)
 
 
-def _is_view(node: Node) -> bool:
-    if node.primitive is p.reshape:
-        return not node.inputs[0].made_by(p.transpose)  # that one is a copy
-    return node.primitive in (p.boundary, p.stop_gradient, p.transpose, p.broadcast, p.window, partition)
-
-
 def _is_cheap(node: Node) -> bool:
-    return node.primitive in (p.elementwise, p.cast, p.iota) or _is_view(node)
+    return node.primitive in (p.elementwise, p.cast, p.iota) or is_view(node)
+
+
+class _Derivation(NamedTuple):
+    seeds: Sequence[Value | None]
+    gradients: list[Value | None]
 
 
 class _Backward(Gradient):
@@ -172,21 +162,29 @@ class _Backward(Gradient):
         self,
         forward: Graph,
         wanted: Sequence[bool],
+        complete: _Derivation,
         saved: dict[Value, Spec],
         residuals: list[Value],
         roots: dict[Value, int],
     ) -> None:
         places = {value: place for place, value in enumerate(saved)}
         super().__init__(len(residuals), tuple((places[root], number) for root, number in roots.items()))
-        self._forward, self._wanted, self._saved = forward, wanted, saved
+        self._forward, self._wanted, self._complete, self._saved = forward, wanted, complete, saved
         self._residuals, self._roots = residuals, roots
+
+    def _derived(self, seed_specs: tuple[Spec | None, ...]) -> _Derivation:
+        """Usually every output has a gradient, of its own type, which is the case that decided what to save."""
+        types = [spec and (spec.shape, spec.dtype) for spec in seed_specs]
+        if types == [seed and seed.type for seed in self._complete.seeds]:
+            return self._complete
+        seeds = [Value(spec.shape, spec.dtype) if spec else None for spec in seed_specs]
+        converted = [seed and seed.astype(out.dtype) for seed, out in zip(seeds, self._forward.outputs, strict=False)]
+        return _Derivation(seeds, gradients(self._forward, converted, self._wanted))
 
     @collector_paused()
     def _compile(self, seed_specs: tuple[Spec | None, ...], recordable: bool) -> tuple[Executable, list[int | None]]:
         """A recordable backward starts from the call's own inputs and outputs, as only those are on the tape."""
-        seeds = [Value(spec.shape, spec.dtype) if spec else None for spec in seed_specs]
-        converted = [seed and seed.astype(out.dtype) for seed, out in zip(seeds, self._forward.outputs, strict=False)]
-        found = gradients(self._forward, converted, self._wanted)
+        seeds, found = self._derived(seed_specs)
         given = list(self._roots if recordable else self._residuals)
         graph = Graph([*given, *filter(None, seeds)], [gradient for gradient in found if gradient])
         specs = [*(self._saved[value] for value in given), *filter(None, seed_specs)]

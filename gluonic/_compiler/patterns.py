@@ -24,7 +24,7 @@ def fuse_batch_norm(graph: Graph) -> Graph:
     """
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node.primitive is not p.batch_norm or node.attrs.get("relu") or node.attrs.get("pool"):
+        if node.attrs.get("relu") or node.attrs.get("pool"):
             return False
         x, gamma, beta = node.inputs
         addition = graph.sole_source(x, p.elementwise, function="add")
@@ -44,15 +44,15 @@ def fuse_batch_norm(graph: Graph) -> Graph:
         new.update({node.outputs[1]: mean + new[bias] if bias else mean, node.outputs[2]: variance})
         return True
 
-    return graph.rewritten(rule) if graph.has(p.batch_norm) else graph
+    return graph.rewritten(rule, p.batch_norm)
 
 
 def fuse_cross_entropy(graph: Graph) -> Graph:
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        source = graph.sole_source(node.inputs[0], p.softmax, log=True) if node.primitive is p.pick else None
+        source = graph.sole_source(node.inputs[0], p.softmax, log=True)
         if source is None:
             return False
         new[node.outputs[0]] = p.picked_log_softmax(new[source.inputs[0]], new[node.inputs[1]])
         return True
 
-    return graph.rewritten(rule) if graph.has(p.pick) else graph
+    return graph.rewritten(rule, p.pick)

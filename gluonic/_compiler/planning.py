@@ -2,20 +2,19 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gluonic._backends.cpu import CpuSchedule
-from gluonic._backends.schedule import HostCall, Schedule, Step
+from gluonic._backends.schedule import ALIGNMENT, HostCall, Schedule, Step
 from gluonic._backends.views import Buffer, View
 from gluonic._base import dtypes, settings
 from gluonic._compiler import chains, epilogues, simplify
 from gluonic._compiler.graph import Graph
-from gluonic._compiler.memory import Lifetimes, place_temporaries
 from gluonic._ext.array import Spec, spec_of
+from gluonic._ext.lifetimes import Lifetimes, encoded
 from gluonic._ext.plan import Plan
 
 PASSES = (simplify.canonicalize, simplify.absorb_transposed_products, epilogues.fuse_epilogues, chains.fuse_chains)
@@ -48,7 +47,7 @@ def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | N
 
     schedule.join_steps()
     lifetimes = Lifetimes(schedule.steps)
-    arena_bytes = place_temporaries(lifetimes, schedule.arena_slot)
+    arena_bytes = lifetimes.place_temporaries(schedule.arena_slot, ALIGNMENT)
     steps = _with_poison(schedule, lifetimes) if _POISON else schedule.steps
     specs = tuple(spec_of(view.shape, view.dtype, view.is_channels_last) for view in outputs)
     constants = bytes(schedule.constants)
@@ -56,7 +55,7 @@ def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | N
         specs += (spec_of((arena_bytes,), dtypes.uint8),)  # as an output, the arena lasts from part to part
         plan = _in_parts(steps, len(inputs), len(specs), constants)
     else:
-        plan = Plan([_encoded(step) for step in steps], len(inputs), len(outputs), arena_bytes, constants)
+        plan = Plan(encoded(steps), len(inputs), len(outputs), arena_bytes, constants)
     return Planned(
         plan, specs, lambda output, source: lifetimes.may_overwrite(outputs[output].buffer, inputs[source].buffer)
     )
@@ -66,13 +65,7 @@ def _in_parts(steps: list[Step], input_count: int, output_count: int, constants:
     """Return the first of a chain of plans, with a host call between each and the next."""
     cuts = [-1, *(index for index, step in enumerate(steps) if isinstance(step.launch, HostCall)), len(steps)]
     parts = [
-        Plan(
-            [_encoded(step, input_count + output_count) for step in steps[start + 1 : end]],
-            input_count,
-            output_count,
-            0,
-            constants,
-        )
+        Plan(encoded(steps[start + 1 : end], input_count + output_count), input_count, output_count, 0, constants)
         for start, end in itertools.pairwise(cuts)
     ]
     for part, cut, following in zip(parts, cuts[1:], parts[1:], strict=False):
@@ -119,14 +112,3 @@ def _with_poison(schedule: Schedule, lifetimes: Lifetimes) -> list[Step]:
                 steps.append(schedule.poison(buffer))
         steps.append(step)
     return steps
-
-
-def _encoded(step: Step, moved_from: float = math.inf) -> tuple:
-    """Slots from `moved_from` on are one further along, where the arena has become an output."""
-    operands = []
-    for view in (*step.reads, *step.writes):
-        slot, itemsize = view.buffer.slot or 0, view.dtype.itemsize
-        operands.append(
-            (slot + (slot >= moved_from), view.buffer.offset + view.start * itemsize, view.shift_word, itemsize)
-        )
-    return step.label, step.launch, operands, step.is_plain_copy

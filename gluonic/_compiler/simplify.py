@@ -11,41 +11,38 @@ def drop_idle_boundaries(graph: Graph) -> Graph:
     """Remove the boundaries that order no sum of gradients, so that patterns can reach across operators."""
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node.primitive is not p.boundary or len(graph.users[node.inputs[0]]) > 1:
+        if len(graph.users[node.inputs[0]]) > 1:
             return False
         new[node.outputs[0]] = new[node.inputs[0]]
         return True
 
-    return graph.rewritten(rule) if graph.has(p.boundary) else graph
+    return graph.rewritten(rule, p.boundary)
 
 
 def cancel_joins(graph: Graph) -> Graph:
     """Use the parts themselves where a join is only cut up again, as a recurrent layer's matrices are."""
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        if node.primitive is not partition:
-            return False
         join = graph.sole_source(node.inputs[0], p.concatenate, axis=node.attrs["axis"])
         if join is None or [part.type for part in join.inputs] != [part.type for part in node.outputs]:
             return False
         new.update(zip(node.outputs, [new[part] for part in join.inputs], strict=True))
         return True
 
-    return graph.rewritten(rule) if graph.has(partition) else graph
+    return graph.rewritten(rule, partition)
 
 
 def sink_transposes(graph: Graph) -> Graph:
     """Apply a unary function before a transpose, which then cancels against the next convolution's."""
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        is_unary = node.primitive is p.elementwise and len(node.inputs) == 1
-        source = graph.sole_source(node.inputs[0], p.transpose) if is_unary else None
+        source = graph.sole_source(node.inputs[0], p.transpose) if len(node.inputs) == 1 else None
         if source is None:
             return False
         new[node.outputs[0]] = p.transpose(p.elementwise(new[source.inputs[0]], **node.attrs), **source.attrs)
         return True
 
-    return graph.rewritten(rule) if graph.has(p.transpose) and graph.has(p.elementwise) else graph
+    return graph.rewritten(rule, p.elementwise) if graph.has(p.transpose) else graph
 
 
 def canonicalize(graph: Graph) -> Graph:
@@ -73,11 +70,11 @@ def absorb_transposed_products(graph: Graph) -> Graph:
     """(AB)' is B'A', whose transposes are free. So a weight's gradient is written in the weight's layout."""
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        swaps_last_two = node.primitive is p.transpose and node.attrs["axes"] in ((1, 0), (0, 2, 1))
+        swaps_last_two = node.attrs["axes"] in ((1, 0), (0, 2, 1))
         product = graph.sole_source(node.inputs[0], p.matmul) if swaps_last_two else None
         if product is None:
             return False
         new[node.outputs[0]] = new[product.inputs[1]].T @ new[product.inputs[0]].T
         return True
 
-    return graph.rewritten(rule) if graph.has(p.matmul) else graph
+    return graph.rewritten(rule, p.transpose) if graph.has(p.matmul) else graph

@@ -5,12 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from gluonic import _primitives as p
-from gluonic._compiler.graph import Graph
+from gluonic._compiler.graph import Graph, is_view
 from gluonic._ext.array import Spec, spec_of
 from gluonic._ext.executable import Derived, Executable
 from gluonic._primitives import Node, Value
 
-_VIEWS = {p.broadcast, p.reshape, p.transpose, p.window, p.stop_gradient, p.boundary}
 _SLACK = 4096  # elements by which a kept array may exceed its sources
 
 
@@ -57,7 +56,7 @@ class Steady:
 
 
 def _unviewed(value: Value) -> Value:
-    while value.node is not None and value.node.primitive in _VIEWS:
+    while value.node is not None and is_view(value.node):
         value = value.node.inputs[0]
     return value
 

@@ -5,15 +5,15 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gluonic import _primitives as p
 from gluonic._base.collector import collector_paused
 from gluonic._base.errors import MXNetError
-from gluonic._compiler.function import Compilation, Result
+from gluonic._compiler.function import Compilation
 from gluonic._compiler.steady import Steady
 from gluonic._ext import tape
 from gluonic._ext.dispatch import Dispatcher
 from gluonic._ext.executable import Executable
 from gluonic._ext.modes import is_recording, set_casting_policy
+from gluonic._graph.expansion import Expansion
 from gluonic._graph.nodes import Entry, Node, as_made
 from gluonic._operators.binding import ND
 from gluonic._primitives import Value
@@ -43,8 +43,12 @@ class GraphFunction(Dispatcher):
         if kwargs or len(inputs) != len(self.inputs) or not all(isinstance(value, Value) for value in inputs):
             raise MXNetError(f"{self.__name__} takes {len(self.inputs)} arrays, by position.")
         with compilation:
-            result = self._evaluate(inputs, compilation.wants_gradients)
+            result = self._expansion(inputs, compilation.words, compilation.wants_gradients)
         return compilation.finish(result, self._steady)
+
+    @functools.cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(self.inputs, self.nodes, self.outputs)
 
     @functools.cached_property
     def _steady(self) -> Steady | None:
@@ -64,19 +68,6 @@ class GraphFunction(Dispatcher):
 
     def _call_sparse(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         return self._node_by_node(*args)
-
-    def _evaluate(self, inputs: list[Value], orders_sums: bool) -> Result:
-        given = dict(zip(self.inputs, inputs, strict=True))
-        values = dict(given)
-        for node in self.nodes:
-            operands = [p.boundary(values[entry]) if orders_sums else values[entry] for entry in node.inputs]
-            outputs, updates = node.apply(operands)
-            values.update(zip(node.entries, outputs, strict=True))
-            for entry, operand in zip(node.inputs, operands, strict=True):
-                if operand in updates:  # later nodes see the new state
-                    values[entry] = p.stop_gradient(updates[operand])
-        changed = {value: values[entry] for entry, value in given.items() if values[entry] is not value}
-        return Result([values[entry] for entry in self.outputs], changed)
 
 
 class Interpreter:

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
@@ -20,10 +19,8 @@ class OpenValue(Value):
     __slots__ = ("partial", "source")
 
     def __init__(self, partial: Shape | None, dtype: DType, source: Value | None = None) -> None:
-        self.partial, self.dtype, self.node, self.source = partial, dtype, None, source
-
-    def __getattr__(self, name: str) -> Any:  # reached only while the `shape` slot is empty
-        raise Undecided if name == "shape" else AttributeError(name)
+        super().__init__(None, dtype)  # asking for the shape raises Undecided
+        self.partial, self.source = partial, source
 
     def expect_shape(self, shape: Shape, name: str, reason: str) -> Value:
         self.shape = self.partial = merged(self.partial, shape, name, reason)

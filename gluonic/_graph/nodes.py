@@ -60,7 +60,9 @@ class Node:
     @cached_property
     def kind(self) -> Hashable:
         """Equal for nodes that compute the same function of their inputs, as the steps of an unrolled cell do."""
-        kind: Any = self.operator, self.casting, *((type(value), value) for value in self.parsed.values())
+        # By its text, a float tells -0.0 from 0.0.
+        attrs = ((type(value), repr(value) if isinstance(value, float) else value) for value in self.parsed.values())
+        kind: Any = self.operator, self.casting, *attrs
         try:
             hash(kind)
         except TypeError:

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, TypeVar, get_args
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
+from gluonic._ext.graph import Undecided as Undecided
 from gluonic._operators import attributes
 from gluonic._operators.casting import EXACT_INPUTS, Policy, Precision
 from gluonic._primitives import Value, provenance
@@ -38,10 +39,6 @@ _NAMESPACES = {  # by the first prefix that a name has
     "_": ["nd._internal"],
     "": ["nd"],
 }
-
-
-class Undecided(Exception):
-    """A shape is not known: it awaits deduction, or depends on the data."""
 
 
 class Operator:

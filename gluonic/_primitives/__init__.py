@@ -1,6 +1,7 @@
 """Layer 2: the strict primitives, each beside its type rule and its derivative."""
 
-from gluonic._primitives.core import Node, Primitive, Shape, Type, Value, provenance
+from gluonic._ext.graph import Node, provenance
+from gluonic._primitives.core import Primitive, Shape, Type, Value
 from gluonic._primitives.indexing import gather, pick, scatter_add, scatter_set
 from gluonic._primitives.normalization import (
     batch_norm,

@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+from typing import Any
+
+from gluonic._ext.views import Buffer
+
+class Lifetimes:
+    first_write: dict[Buffer, int]
+    last_use: dict[Buffer, int]
+    def __init__(self, steps: list[Any]) -> None: ...
+    def may_overwrite(self, new: Buffer, old: Buffer) -> bool: ...
+    def place_temporaries(self, slot: int, alignment: int) -> int: ...
+
+def encoded(steps: Sequence[Any], moved_from: int | None = None) -> list[Any]: ...
