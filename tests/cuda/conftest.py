@@ -1,0 +1,43 @@
+"""These tests run on a card if there is one, and otherwise on the stand-in driver."""
+
+import importlib.util
+import subprocess
+import sys
+
+import pytest
+import stand_in
+
+# In another process: a real driver, once loaded, would keep the stand-in out.
+COUNT_CARDS = """
+import ctypes
+driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+raise SystemExit(driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or count.value == 0)
+"""
+
+
+def has_card():
+    return subprocess.run([sys.executable, "-S", "-c", COUNT_CARDS], capture_output=True).returncode == 0
+
+
+IS_ON_CARD = importlib.util.find_spec("pycuda") is not None and has_card()
+OBSTACLE = None if IS_ON_CARD else stand_in.obstacle()
+if not IS_ON_CARD and not OBSTACLE:
+    stand_in.install()
+
+
+class SkippedModule(pytest.Module):
+    def collect(self):
+        pytest.skip(OBSTACLE)
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return SkippedModule.from_parent(parent, path=module_path) if OBSTACLE else None
+
+
+@pytest.fixture
+def emulated():
+    """The stand-in's controls. A test that asks for them is skipped on a card."""
+    if IS_ON_CARD:
+        pytest.skip("needs the stand-in driver")
+    yield stand_in
+    stand_in.recover()
