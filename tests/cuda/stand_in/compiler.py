@@ -7,8 +7,10 @@ from pathlib import Path
 
 from .toolchain import CACHE, SOURCES, build_once, digest, run
 
+_CPU = Path("/proc/cpuinfo")
+_INSTRUCTIONS = "-mfma" if _CPU.exists() and " fma " in _CPU.read_text() else "-msse2"
 # Images stay valid as long as this folder keeps its name.
-IMAGES = CACHE / f"images-{digest(SOURCES / 'shim.h', SOURCES / 'interface.h', Path(__file__))}"
+IMAGES = CACHE / f"images-{digest(SOURCES / 'shim.h', SOURCES / 'interface.h', Path(__file__), _INSTRUCTIONS)}"
 
 _COMPILING = """
     -Og -pipe -fPIC -fvisibility=hidden -fno-gnu-unique -fno-exceptions -fno-rtti -fno-threadsafe-statics
@@ -42,7 +44,7 @@ def build_image(source, architecture, options):
 
     def build(path):
         driver = build_once(IMAGES / "libcuda.so", _build_empty_driver)
-        command = ("g++", standard, *_COMPILING.split(), *_LINKING.split(), "-o", path)
+        command = ("g++", standard, _INSTRUCTIONS, *_COMPILING.split(), *_LINKING.split(), "-o", path)
         rewritten = _enrol_kernels(_SHARED.sub(_declare_shared, text))
         run(*command, "-xc++-cpp-output", "-", "-xnone", driver, "-lgcc", text=rewritten)
 
