@@ -90,6 +90,7 @@ def largest_exact_integer(dtype: DType) -> int:
     return 1 if dtype == bool_ else np.iinfo(dtype).max
 
 
+@functools.lru_cache(maxsize=1024)
 def promote(*dtypes: DType) -> DType:
     """Return the dtype that mixed operands are converted to: the widest, where any float outranks any integer."""
     candidates = {dtype for dtype in dtypes if is_float(dtype)} or set(dtypes)

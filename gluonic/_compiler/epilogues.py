@@ -1,6 +1,6 @@
 """The pass that moves what follows a matrix product or a convolution into its kernel, or into its weights."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Set
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
@@ -12,60 +12,64 @@ from gluonic._primitives import Node, Value
 class _Tail:
     """A product, and what it can absorb of the nodes that are the only users of its result, in the kernel's order."""
 
-    def __init__(self, graph: Graph, product: Node, steady: Container[Value], additions: set[Node]) -> None:
+    def __init__(self, graph: Graph, product: Node, steady: Set[Value], additions: set[Node]) -> None:
         self._users, self._additions = graph.users, additions
         self.product = self.last = product
-        self._views: list[Node] = []  # the reshapes and transposes on the way from the product to `last`
+        self.nodes = [product]  # those on the way from the product to `last`
+        self._views: list[Node] = []  # the reshapes and transposes among them
+        self._look_ahead()
         self._bias = self._take_bias()
         self._norm = self._take_norm(steady)
         self._addend, self._views_to_addend = self._take_addend(), len(self._views)
-        self._relu = self._take(*self._next(), "relu")
+        self._relu = self._function == "relu" and self._take()
 
-    def _next(self) -> tuple[Node | None, list[Node]]:
-        """Return the next node that computes, and the views before it."""
+    def _look_ahead(self) -> None:
+        """Find the next node that computes, its scalar function if it has one, and the views before it."""
         node = self.last
-        views: list[Node] = []
+        self._next: Node | None = None
+        self._function: str | None = None
+        self._ahead: list[Node] = []
         while len(users := self._users[node.outputs[0]]) == 1 and users[0] and users[0] not in self._additions:
             node = users[0]
             if node.primitive is not p.reshape and node.primitive is not p.transpose:
-                return node, views
-            views.append(node)
-        return None, []
+                self._next, self._function = node, node.attrs.get("function")
+                return
+            self._ahead.append(node)
 
-    def _take(self, node: Node | None, views: list[Node], function: str | None) -> bool:
-        if node is None or node.attrs.get("function") != function:
-            return False
-        self.last, self._views = node, self._views + views
+    def _take(self) -> bool:
+        assert self._next is not None
+        self.last = self._next
+        self._views += self._ahead
+        self.nodes += *self._ahead, self.last
+        self._look_ahead()
         return True
 
     def _take_bias(self) -> Value | None:
-        node, views = self._next()
-        bias = bias_of(node) if node and node.attrs.get("function") == "add" and not views else None
-        return bias if bias and self._take(node, views, "add") else None
+        bias = bias_of(self._next) if self._next and self._function == "add" and not self._ahead else None
+        return bias if bias and self._take() else None
 
-    def _take_norm(self, steady: Container[Value]) -> Node | None:
-        node, views = self._next()
-        weight = self.product.inputs[1]
+    def _take_norm(self, steady: Set[Value]) -> Node | None:
+        node, weight = self._next, self.product.inputs[1]
         is_stacked = self.product.primitive is p.matmul and weight.ndim == 3
-        if node is None or node.primitive is not p.fixed_norm or views or is_stacked:
+        if node is None or node.primitive is not p.fixed_norm or self._ahead or is_stacked:
             return None
-        is_steady = all(value in steady for value in (weight, *node.inputs[1:], self._bias or weight))
-        return node if is_steady and self._take(node, views, None) else None
+        is_steady = steady >= {weight, *node.inputs[1:], self._bias or weight}
+        return node if is_steady and self._take() else None
 
     def _take_addend(self) -> Value | None:
-        node, views = self._next()
-        if node is None or node.attrs.get("function") != "add":
+        node = self._next
+        if node is None or self._function != "add":
             return None
-        other = node.inputs[node.inputs[0] is (views[-1] if views else self.last).outputs[0]]
+        other = node.inputs[node.inputs[0] is (self._ahead[-1] if self._ahead else self.last).outputs[0]]
         if other.made_by(p.broadcast):
             return None
-        self._take(node, views, "add")
+        self._take()
         self._additions.add(node)
         return other
 
     def fused(self, new: dict[Value, Value], panel_width: int) -> Value:
         """Return the new value of `last`. Unless the width is 0, the weight is given to the kernel in panels."""
-        product, (x, weight) = self.product.primitive, (new[value] for value in self.product.inputs)
+        product, x, weight = self.product.primitive, new[self.product.inputs[0]], new[self.product.inputs[1]]
         bias, addend = self._bias and new[self._bias], self._addend and new[self._addend]
         p.provenance.operator = self.product.operator
         if self._norm:
@@ -90,7 +94,7 @@ def _undone(view: Node, value: Value) -> Value:
 
 
 def fuse_epilogues(
-    graph: Graph, steady: Container[Value] = (), panel_width: Callable[[Node], int] = lambda node: 0
+    graph: Graph, steady: Set[Value] = frozenset(), panel_width: Callable[[Node], int] = lambda node: 0
 ) -> Graph:
     """Have a product add its bias and a residual, and rectify, while the result is in registers.
 
@@ -108,6 +112,7 @@ def fuse_epilogues(
         if node in tails:
             tail, width = tails[node]
             new[node.outputs[0]] = tail.fused(new, width)
-        return node in tails
+        return node in tails or node in absorbed
 
+    absorbed = {node for tail, _ in tails.values() for node in tail.nodes}
     return graph.rewritten(rule) if tails else graph

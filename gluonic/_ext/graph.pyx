@@ -255,6 +255,34 @@ cdef class Graph:
                 copy(node, new)
         return Graph(replaced(self.inputs, new), replaced(self.outputs, new)) if has_changed else self
 
+    def determined_by(self, values, Primitive varying):
+        """Return the set of the values and of all that follows from them alone, without the `varying` primitive."""
+        cdef set found = set(values)
+        cdef Node node
+        for node in self.nodes:
+            for value in node.inputs:
+                if value not in found:
+                    break
+            else:
+                if node.primitive is not varying:
+                    found.update(node.outputs)
+        return found
+
+    def recipe(self):
+        """Return what is equal for graphs of the same nodes, and the values that it reads but does not make."""
+        cdef dict numbers = {}
+        cdef list steps = [], sources = []
+        cdef Node node
+        for node in self.nodes:
+            for value in node.inputs:
+                if value not in numbers:
+                    numbers[value] = len(numbers)
+                    sources.append(value)
+            steps += node.primitive, tuple(replaced(node.inputs, numbers)), tuple(node.attrs.items())
+            for value in node.outputs:
+                numbers[value] = len(numbers)
+        return (*steps, *replaced(self.outputs, numbers)), sources
+
     def applied_to(self, inputs):
         """Make the nodes again, on other inputs of the same types, and return the new outputs."""
         cdef dict new = dict(zip(self.inputs, inputs))

@@ -64,8 +64,9 @@ def float_to_compute_in(dtype: DType) -> DType:
 
 def in_floats(*values: Value) -> tuple[DType, list[Value]]:
     """Return the dtype of the result, and the values in the float to compute it in. So the operator rounds once."""
-    dtype = dtypes.promote(*(value.dtype for value in values))
-    return dtype, [value.astype(dtype).astype(float_to_compute_in(dtype)) for value in values]
+    dtype = dtypes.promote(*[value.dtype for value in values])
+    working = float_to_compute_in(dtype)
+    return dtype, [value.astype(dtype).astype(working) for value in values]
 
 
 def product(a: Value, b: Value, bias: Value | None = None) -> Value:

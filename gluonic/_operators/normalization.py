@@ -65,8 +65,9 @@ def batch_norm(
     _require_eps(eps)
     axis = one_axis(axis, data.shape)
     per_channel = {"gamma": gamma, "beta": beta, "moving_mean": moving_mean, "moving_var": moving_var}
+    reason = f"that is the size of axis {axis} of data {data.shape}."
     for name, vector in per_channel.items():
-        vector.expect_shape(data.shape[axis : axis + 1], name, f"that is the size of axis {axis} of data {data.shape}.")
+        vector.expect_shape(data.shape[axis : axis + 1], name, reason)
     statistics_dtype, (x, scale, shift, mean, variance) = in_floats(data.move_axis(axis, -1), *per_channel.values())
     scale = p.full(scale.shape, 1, x.dtype) if fix_gamma else scale
 

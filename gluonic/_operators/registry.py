@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import inspect
+import itertools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, get_args
 
@@ -15,6 +15,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
 from gluonic._ext.graph import Undecided as Undecided
 from gluonic._operators import attributes
+from gluonic._operators.attributes import Parser
 from gluonic._operators.casting import EXACT_INPUTS, Policy, Precision
 from gluonic._primitives import Value, provenance
 
@@ -105,6 +106,19 @@ class Operator:
         return {name: given for name, given in self.parameters.items() if given.kind is given.KEYWORD_ONLY}
 
     @cached_property
+    def _parsers(self) -> dict[str, tuple[Parser, str]]:
+        return {name: attributes.parser_for(given.annotation) for name, given in self.attributes.items()}
+
+    @cached_property
+    def _defaults(self) -> dict[str, Any]:
+        """The parsed defaults, but for those that become values of a graph."""
+        return {
+            name: self._parsers[name][0](given.default)
+            for name, given in self.attributes.items()
+            if given.default is not given.empty and not attributes.is_run_time(given.annotation)
+        }
+
+    @cached_property
     def positional_names(self) -> list[str]:
         return self.input_names if self.is_variadic else [*self.input_names, *self.attributes]
 
@@ -137,10 +151,12 @@ class Operator:
                 f"{label} has no attribute {', '.join(sorted(unknown))}. It takes {', '.join(self.parameters)}."
             )
         parsed = {}
-        for name, parameter in self.attributes.items():
-            parse, wanted = attributes.parser_for(parameter.annotation)
-            value = given.get(name, parameter.default)
-            if value is parameter.empty:
+        for name, (parse, wanted) in self._parsers.items():
+            if name not in given and name in self._defaults:
+                parsed[name] = self._defaults[name]
+                continue
+            value = given[name] if name in given else self.attributes[name].default
+            if value is inspect.Parameter.empty:
                 raise MXNetError(f"{label} needs the attribute {name}, {wanted}.")
             try:
                 parsed[name] = parse(value)
@@ -166,8 +182,17 @@ class Operator:
             return inputs
         return [*map(dict(zip(used, inputs, strict=False)).get, self.input_names)]
 
+    def _takes_as_given(self, inputs: Sequence[Any], parsed: Attributes, kind: type) -> bool:
+        omitted = self.omits(parsed)
+        for name, value in itertools.zip_longest(self.input_names, inputs):
+            if not (value is None if name in omitted else isinstance(value, kind)):
+                return False
+        return len(inputs) >= max(len(self.input_names), 1)
+
     def checked_inputs(self, inputs: Sequence[Any], parsed: Attributes, label: str, kind: type) -> list[Any]:
         """Return the inputs, with None for each that the attributes leave out."""
+        if self._takes_as_given(inputs, parsed, kind):
+            return list(inputs)
         used = self.used_inputs(parsed)
         names = [*self.input_names, *(f"input {index}" for index in range(len(self.input_names), len(inputs)))]
         arguments = []
@@ -211,13 +236,18 @@ class Operator:
         return Result(result.outputs, {sources[x]: new.astype(sources[x].dtype) for x, new in result.updates.items()})
 
 
-@contextlib.contextmanager
-def labelled(label: str) -> Iterator[None]:
-    try:
-        yield
-    except MXNetError as error:
-        error.args = (f"{label}: {error}",)
-        raise
+class labelled:
+    """A context whose errors get an operator's label."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, MXNetError):
+            error.args = (f"{self._label}: {error}",)
 
 
 def load_numpy_operators() -> None:

@@ -2,13 +2,14 @@
 
 import functools
 import math
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
+from gluonic._base.errors import MXNetError
 from gluonic._operators.arranging import is_within, padded, positions, sizes_of
 from gluonic._operators.attributes import Count
 from gluonic._operators.helpers import in_floats, require
@@ -22,27 +23,30 @@ _MOST_POSITIONS = 1 << 31  # along one axis, padding included
 
 
 def _channel_axis(data: Value, layout: str | None) -> int:
-    fitting = [name for name in get_args(Layout) if len(name) == data.ndim]
-    require(fitting, f"data has shape {data.shape}, but needs a batch axis, a channel axis and 1 to 3 spatial axes.")
-    require(layout in (None, *fitting), f"data has shape {data.shape}, which does not fit layout {layout}.")
-    return (layout or fitting[0]).index("C")
+    if not 3 <= data.ndim <= 5:
+        raise MXNetError(
+            f"data has shape {data.shape}, but needs a batch axis, a channel axis and 1 to 3 spatial axes."
+        )
+    if layout and len(layout) != data.ndim:
+        raise MXNetError(f"data has shape {data.shape}, which does not fit layout {layout}.")
+    return layout.index("C") if layout else 1
 
 
 def window_geometry(in_size: Shape, kernel: Shape, stride: Shape, pad: Shape, dilate: Shape, rounding: str) -> Geometry:
     rank = len(in_size)
     stride, pad, dilate = stride or (1,) * rank, pad if any(pad) else (0,) * rank, dilate or (1,) * rank
     for name, sizes, least in (("kernel", kernel, 1), ("stride", stride, 1), ("pad", pad, 0), ("dilate", dilate, 1)):
-        require(
-            len(sizes) == rank and least <= min(sizes) and max(sizes) < _MOST_POSITIONS,
-            f"{name} is {sizes}, but the spatial size {in_size} needs {rank} numbers from {least} to 2**31.",
-        )
+        if len(sizes) != rank or min(sizes) < least or max(sizes) >= _MOST_POSITIONS:
+            raise MXNetError(
+                f"{name} is {sizes}, but the spatial size {in_size} needs {rank} numbers from {least} to 2**31."
+            )
     out_size = []
     for size, width, step, margin, spacing in zip(in_size, kernel, stride, pad, dilate, strict=True):
         room = size + 2 * margin - (width - 1) * spacing - 1
-        require(
-            room >= 0 or rounding == "same",
-            f"the kernel {kernel}, dilated by {dilate}, exceeds the spatial size {in_size} padded by {pad}.",
-        )
+        if room < 0 and rounding != "same":
+            raise MXNetError(
+                f"the kernel {kernel}, dilated by {dilate}, exceeds the spatial size {in_size} padded by {pad}."
+            )
         out_size.append({"valid": room // step + 1, "full": -(-room // step) + 1, "same": -(-size // step)}[rounding])
     return Geometry(in_size, tuple(out_size), kernel, stride, pad, dilate)
 

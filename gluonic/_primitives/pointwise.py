@@ -61,8 +61,10 @@ def apply(function: str, *operands: Value | float) -> Value:
     """Apply a scalar function, with broadcasting. A Python number takes the dtype of the other operands."""
     typed = [operand for operand in operands[function == "where" :] if isinstance(operand, Value)]
     values = [x if isinstance(x, Value) else constant(x, typed[0].dtype) for x in operands]
-    shape = broadcast_shapes(*(value.shape for value in values))
-    return elementwise(*(x if x.shape == shape else x.broadcast_to(shape) for x in values), function=function)
+    if len(values) > 1:
+        shape = broadcast_shapes(*[value.shape for value in values])
+        values = [x if x.shape == shape else x.broadcast_to(shape) for x in values]
+    return elementwise(*values, function=function)
 
 
 class _Functions:
@@ -71,7 +73,7 @@ class _Functions:
     def __getattr__(self, name: str) -> Callable[..., Value]:
         if name not in FUNCTIONS:
             raise AttributeError(name)
-        return partial(apply, name)
+        return vars(self).setdefault(name, partial(apply, name))
 
 
 f = _Functions()

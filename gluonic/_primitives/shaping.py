@@ -1,5 +1,6 @@
 """Primitives that rearrange elements. Most cost nothing: the back end reads through them by strides."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -46,9 +47,10 @@ def _merge_reshapes(x: Value, *, shape: Shape) -> Value | None:
 
 @Primitive
 def transpose(x: Value, *, axes: Shape) -> Type:
-    if sorted(axes) != list(range(x.ndim)):
-        raise MXNetError(f"axes {axes} must name each axis of {x.shape} once.")
-    return tuple([x.shape[axis] for axis in axes]), x.dtype
+    shape = x.shape
+    if sorted(axes) != list(range(len(shape))):
+        raise MXNetError(f"axes {axes} must name each axis of {shape} once.")
+    return tuple([shape[axis] for axis in axes]), x.dtype
 
 
 def inverse(axes: Sequence[int]) -> Shape:
@@ -60,17 +62,22 @@ transpose.vjp(lambda grad, out, x, axes: (grad.transpose(*inverse(axes)),))
 
 @transpose.shortcut
 def _merge_transposes(x: Value, *, axes: Shape) -> Value | None:
-    if axes == tuple(range(x.ndim)):
-        return x
     if (earlier := x.made_by(transpose)) is None:
-        return None
-    merged = [earlier.attrs["axes"][axis] for axis in axes]
-    return earlier.inputs[0] if merged == sorted(merged) else earlier.inputs[0].transpose(*merged)
+        return x if axes == tuple(range(x.ndim)) else None
+    merged = _composed(earlier.attrs["axes"], axes)
+    return transpose(earlier.inputs[0], axes=merged) if merged else earlier.inputs[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _composed(first: Shape, second: Shape) -> Shape | None:
+    """Return the order of the axes after two transposes, unless they cancel."""
+    merged = [first[axis] for axis in second]
+    return None if merged == sorted(merged) else tuple(merged)
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    if all(shape == shapes[0] or not shape for shape in shapes):
-        return shapes[0]
+    if shapes.count(longest := max(shapes, key=len)) + shapes.count(()) >= len(shapes):
+        return longest
     rank = max(map(len, shapes))
     sizes = [set(column) - {1} for column in zip(*((1,) * (rank - len(s)) + s for s in shapes), strict=True)]
     if any(len(column) > 1 for column in sizes):
@@ -83,7 +90,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 @Primitive
 def broadcast(x: Value, *, shape: Shape) -> Type:
-    stretchable = all(old in (1, new) for old, new in zip(x.shape[::-1], shape[::-1], strict=False))
+    stretchable = not x.shape or all(old in (1, new) for old, new in zip(x.shape[::-1], shape[::-1], strict=False))
     if x.ndim > len(shape) or not stretchable or min(shape, default=0) < 0:
         raise MXNetError(f"cannot broadcast {x.shape} to {shape}: only axes of size 1 stretch.")
     return shape, x.dtype

@@ -1,5 +1,6 @@
 """Primitives that have no array inputs: constants, run-time scalars, ranges and random numbers."""
 
+import functools
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +19,18 @@ def literal(*, data: bytes, shape: Shape, dtype: DType) -> Type:
 
 
 def constant(value: Any, dtype: DType) -> Value:
+    is_number = type(value) is int or (type(value) is float and value != 0)  # as a key, -0.0 would equal 0.0
+    data, shape = (_encoded_number if is_number else _encoded)(value, dtype)
+    return literal(data=data, shape=shape, dtype=dtype)
+
+
+def _encoded(value: Any, dtype: DType) -> tuple[bytes, Shape]:
     with np.errstate(all="ignore"):
         array = np.asarray(value).astype(dtype)
-    return literal(data=array.tobytes(), shape=array.shape, dtype=dtype)
+    return array.tobytes(), array.shape
+
+
+_encoded_number = functools.lru_cache(maxsize=1024, typed=True)(_encoded)
 
 
 def full(shape: Shape, value: float, dtype: DType) -> Value:
