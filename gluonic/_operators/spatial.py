@@ -257,7 +257,8 @@ def pooling(
     if pool_type == "max":
         out = p.max_pool(x, geometry=geometry)[0]
     elif pool_type == "avg":
-        out = window_sums(x) / p.constant(_window_areas(geometry, count_include_pad is not False), x.dtype)
+        areas = math.prod(kernel) if global_pool else _window_areas(geometry, count_include_pad is not False)
+        out = window_sums(x) / p.constant(areas, x.dtype)
     elif pool_type == "lp" and p_value != 1:
         require(p_value, "pool_type 'lp' needs p_value.")
         total = window_sums(f.power(x, p_value))

@@ -1,4 +1,4 @@
-"""Choosing among a convolution's methods: by their order, or under MXNET_CUDNN_AUTOTUNE_DEFAULT by the clock."""
+"""Choosing among a convolution's methods by the clock, as MXNET_CUDNN_AUTOTUNE_DEFAULT asks."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gluonic._backends.cpu.schedule import chain_launch
 from gluonic._backends.schedule import ALIGNMENT, Label
 from gluonic._backends.views import Buffer, View
-from gluonic._base import dtypes, settings
+from gluonic._base import dtypes
 from gluonic._ext import engine
 from gluonic._ext.launch import Launch
 from gluonic._ext.plan import Plan
@@ -19,8 +19,6 @@ _winners: dict[object, int] = {}
 
 def choose(methods: Iterator[Launch], node: Node) -> Launch:
     """Return one of the launches, whose operands are the node's inputs and outputs."""
-    if not settings.autotunes():
-        return next(methods)
     launches = list(methods)
     key = node.primitive, *(value.type for value in node.inputs), *node.attrs.items()
     if key not in _winners and len(launches) > 1:

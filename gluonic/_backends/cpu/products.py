@@ -1,20 +1,25 @@
 """Lowerings of matrix products and convolutions."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
+from typing import Any
 
 from gluonic import _primitives as p
 from gluonic._backends.cpu import autotune
 from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
+from gluonic._base import settings
+from gluonic._base.dtypes import DType
 from gluonic._ext.kernels import convolution, gemm
+from gluonic._ext.launch import Launch
 from gluonic._primitives import Geometry, Node, Shape
 
 
 def _options(node: Node) -> dict[str, bool]:
-    return {name: bool(node.attrs.get(name)) for name in ("bias", "addend", "relu", "packed")}
+    return {name: True for name in ("bias", "addend", "relu", "packed") if node.attrs.get(name)}
 
 
 @lowers(p.with_epilogue)
@@ -47,14 +52,25 @@ def in_three_dimensions(geometry: Geometry, **counts: int) -> SimpleNamespace:
     )
 
 
+def _methods(
+    kind: str, dtype: DType, geometry: Geometry, batch: int, groups: int, weight: Shape, **how: bool
+) -> Iterator[Launch]:
+    counts = {"batch": batch, "in_channels": weight[1] * groups, "out_channels": weight[0], "groups": groups}
+    return getattr(convolution, kind)(dtype, in_three_dimensions(geometry, **counts), **how)
+
+
+@functools.lru_cache(maxsize=1024)
+def _first(*problem: Any, **how: bool) -> Launch:
+    """Return the likely fastest method. Layers repeat within a network, and from one size of input to another."""
+    return next(_methods(*problem, **how))
+
+
 def _convolve(
     schedule: Schedule, node: Node, kind: str, weight: Shape, inputs: tuple[View, ...], **how: bool
 ) -> list[View]:
-    geometry, groups, batch = node.attrs["geometry"], node.attrs["groups"], inputs[0].shape[0]
-    shape = in_three_dimensions(
-        geometry, batch=batch, in_channels=weight[1] * groups, out_channels=weight[0], groups=groups
-    )
-    launch = autotune.choose(getattr(convolution, kind)(inputs[0].dtype, shape, **how), node)
+    geometry, batch = node.attrs["geometry"], inputs[0].shape[0]
+    problem = kind, inputs[0].dtype, geometry, batch, node.attrs["groups"], weight
+    launch = autotune.choose(_methods(*problem, **how), node) if settings.autotunes() else _first(*problem, **how)
     flops = 2 * batch * math.prod(geometry.out_size) * math.prod(weight)
     return schedule.run(node, launch, inputs, flops=flops, kernel=node.attrs.get("product", node.primitive).name)
 
