@@ -38,6 +38,11 @@ class Step(NamedTuple):
     is_plain_copy: bool = False
 
 
+def around(shape: Shape, first: int, end: int) -> tuple[int, int, int]:
+    """Return the element counts before, within and after a run of axes."""
+    return math.prod(shape[:first]), math.prod(shape[first:end]), math.prod(shape[end:])
+
+
 Lowering = Callable[..., View | Sequence[View]]
 
 
@@ -45,6 +50,15 @@ class Schedule:
     """A device's subclass says how to copy, and has a `lowering(schedule, node, *views)` for each of its kernels."""
 
     lowerings: ClassVar[dict[Primitive, Lowering]]
+    card: ClassVar[Any] = None  # that its plans run on, or None for the CPU
+
+    @classmethod
+    def lowers(cls, *primitives: Primitive) -> Callable[[Lowering], Lowering]:
+        def register(lowering: Lowering) -> Lowering:
+            cls.lowerings.update(dict.fromkeys(primitives, lowering))
+            return lowering
+
+        return register
 
     def __init__(self, input_count: int, output_count: int) -> None:
         self.arena_slot, self.words_slot, self.constants_slot = (input_count + output_count + i for i in range(3))
@@ -67,6 +81,9 @@ class Schedule:
 
     def join_steps(self) -> None:
         """Once the outputs have their slots, replace neighbouring steps that one kernel can do together."""
+
+    def load_kernels(self) -> None:
+        """Once all steps are emitted, make their launches ready to run."""
 
     def lower(self, node: Node, views: Sequence[View]) -> Sequence[View]:
         lowering = _FREE_OF_KERNELS.get(node.primitive) or self.lowerings[node.primitive]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import operator
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -35,8 +37,7 @@ class Context(metaclass=HasScopes):
 
     def empty_cache(self) -> None:
         """Return the memory that the device's pool holds for reuse to the system."""
-        require_usable(self)
-        for empty in cache_emptiers:
+        for empty in [opened_gpu(self.device_id).empty_cache] if self.device_type == "gpu" else cache_emptiers:
             empty()
 
     def __eq__(self, other: object) -> bool:
@@ -96,18 +97,24 @@ def gpu(device_id: int = 0) -> Context:
     return Context("gpu", device_id)
 
 
+@functools.cache
+def _gpu_back_end() -> Any:
+    return importlib.import_module("gluonic._backends.cuda.devices")
+
+
+def opened_gpu(device_id: int) -> Any:
+    """Return a GPU's card, which is opened on first use. Raise, with the cause, if there is none."""
+    return _gpu_back_end().opened(device_id)
+
+
 def num_gpus() -> int:
-    """Return how many GPUs gluonic can use: none, as it has only the CPU back end."""
-    return 0
+    """Return how many GPUs gluonic can use: none without PyCUDA or NVIDIA's driver."""
+    return _gpu_back_end().count()
 
 
 def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
     """Return a GPU's free and total bytes. Raise if there is no such GPU."""
-    raise _absent(gpu(device_id))
-
-
-def _absent(context: Context) -> MXNetError:
-    return MXNetError(f"Cannot use {context}: gluonic can use {num_gpus()} GPUs here. Use cpu() instead.")
+    return opened_gpu(device_id).memory_info()
 
 
 def require_usable(context: Context | None) -> Context:
@@ -117,7 +124,7 @@ def require_usable(context: Context | None) -> Context:
     elif not isinstance(context, Context):
         raise MXNetError(f"Expected a device such as cpu(), got {context!r}.")
     if context.device_type == "gpu":
-        raise _absent(context)
+        opened_gpu(context.device_id)
     return context
 
 

@@ -43,6 +43,20 @@ def autotunes() -> bool:
     return choice("MXNET_CUDNN_AUTOTUNE_DEFAULT", ("0", "1", "2"), "0") != "0"
 
 
+def pools_gpu_memory() -> bool:
+    """Without the pool, each array is an allocation of its exact size, which lets a sanitizer see overruns."""
+    return choice("MXNET_GPU_MEM_POOL_TYPE", ("Naive", "Round", "Unpooled"), "Round") != "Unpooled"
+
+
+def kernel_cache() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gluonic")
+    return Path(os.environ.get("GLUONIC_KERNEL_CACHE") or default)
+
+
+def cuda_home() -> Path:
+    return Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
+
+
 def initial_api() -> int:
     return int(choice("GLUONIC_API", ("1", "2"), "1"))
 

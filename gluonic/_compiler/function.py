@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from gluonic import _primitives as p
 from gluonic._backends.cpu import CpuSchedule
+from gluonic._backends.schedule import Schedule
 from gluonic._base.collector import collector_paused
 from gluonic._compiler import attention, epilogues, patterns, simplify
 from gluonic._compiler.autodiff import gradients
@@ -41,7 +42,8 @@ class Result(NamedTuple):
 class Compilation:
     """Turns a dispatcher's key into values. Run the function on them inside `with`, then `finish`."""
 
-    def __init__(self) -> None:
+    def __init__(self, card: Any) -> None:
+        self._target = _target_for(card)
         self._inputs: list[Value] = []
         self._specs: list[Spec] = []
         self._wanted: list[bool] = []
@@ -79,40 +81,49 @@ class Compilation:
 
     def _compiled(self, result: Result, steady: Steady | None) -> Executable:
         graph = Graph(self._inputs, [*result.outputs, *result.updates.values()])
-        updated = tuple(self._inputs.index(value) for value in result.updates)
+        updated, target = tuple(self._inputs.index(value) for value in result.updates), self._target
         if steady is None or self.wants_gradients:  # in training, every weight changes before it is used again
-            return _executable(_recognized(graph), self._specs, self._wanted, updated, self.words.draws)
-        graph, specs, derived = steady.hoist(_recognized(graph, steady), self._specs, _preparation)
-        executable = _executable(graph, specs, (), updated, self.words.draws)
+            return _executable(_recognized(graph, target), self._specs, target, self._wanted, updated, self.words.draws)
+        graph, specs, derived = steady.hoist(_recognized(graph, target, steady), self._specs, target, _preparation)
+        executable = _executable(graph, specs, target, (), updated, self.words.draws)
         executable.derived = derived
         return executable
 
 
-def _recognized(graph: Graph, steady: Steady | None = None) -> Graph:
+def _target_for(card: Any) -> type[Schedule]:
+    return CpuSchedule if card is None else card.schedule
+
+
+def _recognized(graph: Graph, target: type[Schedule], steady: Steady | None = None) -> Graph:
     """Run the early passes. They come before differentiation, since what they fuse has a fused gradient too."""
     graph = attention.fuse_attention(simplify.cancel_joins(simplify.drop_idle_boundaries(graph)))
     if steady is not None:  # only now, while a normalization is one node, can a weight take it in
-        graph = epilogues.fuse_epilogues(graph, steady.values(graph), CpuSchedule.panel_width)
+        graph = epilogues.fuse_epilogues(graph, steady.values(graph), target.panel_width)
     return patterns.fuse_cross_entropy(patterns.fuse_batch_norm(simplify.sink_transposes(graph)))
 
 
-def _one_result(graph: Graph, specs: Sequence[Spec], channels_last: bool) -> Executable:
-    plan, output_specs, may_share = make_plan(graph, specs, channels_last)
+def _one_result(graph: Graph, specs: Sequence[Spec], target: type[Schedule], channels_last: bool) -> Executable:
+    plan, output_specs, may_share = make_plan(graph, specs, target, channels_last)
     return Executable(plan, output_specs, 1, (), 0, may_share)
 
 
-def _preparation(graph: Graph, specs: Sequence[Spec]) -> Executable:
-    executable = _one_result(graph, specs, channels_last=False)
+def _preparation(graph: Graph, specs: Sequence[Spec], target: type[Schedule]) -> Executable:
+    executable = _one_result(graph, specs, target, channels_last=False)
     executable.plan.name = "_prepare_weights"
     return executable
 
 
 def _executable(
-    graph: Graph, specs: Sequence[Spec], wanted: Sequence[bool], updated: tuple[int, ...] = (), draws: int = 0
+    graph: Graph,
+    specs: Sequence[Spec],
+    target: type[Schedule],
+    wanted: Sequence[bool],
+    updated: tuple[int, ...] = (),
+    draws: int = 0,
 ) -> Executable:
     visible = len(graph.outputs) - len(updated)
     if not any(wanted):
-        plan, output_specs, may_share = make_plan(graph, specs)
+        plan, output_specs, may_share = make_plan(graph, specs, target)
         return Executable(plan, output_specs, visible, updated, draws, may_share)
 
     seeds = [Value(*output.type) for output in graph.outputs[:visible]]
@@ -122,12 +133,12 @@ def _executable(
     residuals = _residuals(graph, operands, backward)
     roots = _reached(operands, backward)
     outputs = [*graph.outputs, *(value for value in residuals if value not in operands)]
-    plan, output_specs, may_share = make_plan(Graph(graph.inputs, outputs), specs)
+    plan, output_specs, may_share = make_plan(Graph(graph.inputs, outputs), specs, target)
 
     everything = [*graph.inputs, *graph.outputs[:visible], *(None for _ in updated), *outputs[len(graph.outputs) :]]
     numbers = {value: number for number, value in reversed(list(enumerate(everything)))}
     saved = {value: (*specs, *output_specs)[numbers[value]] for value in (*residuals, *roots)}
-    gradient = _Backward(graph, wanted, derivation, saved, residuals, {root: numbers[root] for root in roots})
+    gradient = _Backward(graph, target, wanted, derivation, saved, residuals, {root: numbers[root] for root in roots})
     return Executable(plan, output_specs, visible, updated, draws, may_share, gradient, tuple(map(numbers.get, saved)))  # type: ignore[arg-type]
 
 
@@ -161,6 +172,7 @@ class _Backward(Gradient):
     def __init__(
         self,
         forward: Graph,
+        target: type[Schedule],
         wanted: Sequence[bool],
         complete: _Derivation,
         saved: dict[Value, Spec],
@@ -168,9 +180,9 @@ class _Backward(Gradient):
         roots: dict[Value, int],
     ) -> None:
         places = {value: place for place, value in enumerate(saved)}
-        super().__init__(len(residuals), tuple((places[root], number) for root, number in roots.items()))
+        super().__init__(len(residuals), tuple((places[root], number) for root, number in roots.items()), target.card)
         self._forward, self._wanted, self._complete, self._saved = forward, wanted, complete, saved
-        self._residuals, self._roots = residuals, roots
+        self._residuals, self._roots, self._target = residuals, roots, target
 
     def _derived(self, seed_specs: tuple[Spec | None, ...]) -> _Derivation:
         """Usually every output has a gradient, of its own type, which is the case that decided what to save."""
@@ -194,14 +206,15 @@ class _Backward(Gradient):
             tracked = [*self._wanted, *(True for _ in seeds)]
             wanted = [*(tracked[number] for number in self._roots.values()), *(True for seed in seeds if seed)]
         counter = iter(range(len(found)))
-        return _executable(graph, specs, wanted), [next(counter) if gradient else None for gradient in found]
+        executable = _executable(graph, specs, self._target, wanted)
+        return executable, [next(counter) if gradient else None for gradient in found]
 
 
 @functools.lru_cache(maxsize=1024)
-def _compile_copy(source: Spec, target: Spec) -> Executable:
+def _compile_copy(source: Spec, target: Spec, card: Any) -> Executable:
     value = Value(source.shape, source.dtype)
     graph = Graph([value], [value.astype(target.dtype).broadcast_to(target.shape)])
-    return _one_result(graph, [source], target.channels_last)
+    return _one_result(graph, [source], _target_for(card), target.channels_last)
 
 
 set_copy_compiler(_compile_copy)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gluonic._backends.cpu import CpuSchedule
 from gluonic._backends.schedule import ALIGNMENT, HostCall, Schedule, Step
 from gluonic._backends.views import Buffer, View
 from gluonic._base import dtypes, settings
@@ -17,7 +16,7 @@ from gluonic._ext.array import Spec, spec_of
 from gluonic._ext.lifetimes import Lifetimes, encoded
 from gluonic._ext.plan import Plan
 
-PASSES = (simplify.canonicalize, simplify.absorb_transposed_products, epilogues.fuse_epilogues, chains.fuse_chains)
+PASSES = (simplify.absorb_transposed_products, epilogues.fuse_epilogues, chains.fuse_chains)
 _POISON = settings.poisons_memory()
 
 
@@ -27,11 +26,14 @@ class Planned(NamedTuple):
     may_share: Callable[[int, int], bool]
 
 
-def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | None = None) -> Planned:
+def make_plan(
+    graph: Graph, input_specs: Sequence[Spec], target: type[Schedule], channels_last: bool | None = None
+) -> Planned:
     """Compile a graph. `channels_last` fixes the outputs' layout; by default each keeps the one it is computed in."""
+    graph = simplify.canonicalize(graph, target.lowerings)
     for optimize in PASSES:
         graph = optimize(graph)
-    schedule = CpuSchedule(len(graph.inputs), len(graph.outputs))
+    schedule = target(len(graph.inputs), len(graph.outputs))
     inputs = [
         View.dense(Buffer(spec.nbytes, slot), spec.dtype, spec.shape, spec.channels_last)
         for slot, spec in enumerate(input_specs)
@@ -49,6 +51,7 @@ def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | N
     lifetimes = Lifetimes(schedule.steps)
     arena_bytes = lifetimes.place_temporaries(schedule.arena_slot, ALIGNMENT)
     steps = _with_poison(schedule, lifetimes) if _POISON else schedule.steps
+    schedule.load_kernels()
     specs = tuple(spec_of(view.shape, view.dtype, view.is_channels_last) for view in outputs)
     constants = bytes(schedule.constants)
     if any(isinstance(step.launch, HostCall) for step in steps):
@@ -56,6 +59,7 @@ def make_plan(graph: Graph, input_specs: Sequence[Spec], channels_last: bool | N
         plan = _in_parts(steps, len(inputs), len(specs), constants)
     else:
         plan = Plan(encoded(steps), len(inputs), len(outputs), arena_bytes, constants)
+    plan.card = target.card
     return Planned(
         plan, specs, lambda output, source: lifetimes.may_overwrite(outputs[output].buffer, inputs[source].buffer)
     )

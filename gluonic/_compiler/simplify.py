@@ -1,9 +1,10 @@
 """Passes that remove work without changing any arithmetic."""
 
+from collections.abc import Container
+
 from gluonic import _primitives as p
-from gluonic._backends.cpu import CpuSchedule
 from gluonic._compiler.graph import Graph
-from gluonic._primitives import Node, Value
+from gluonic._primitives import Node, Primitive, Value
 from gluonic._primitives.steering import partition
 
 
@@ -45,9 +46,12 @@ def sink_transposes(graph: Graph) -> Graph:
     return graph.rewritten(rule, p.elementwise) if graph.has(p.transpose) else graph
 
 
-def canonicalize(graph: Graph) -> Graph:
+def canonicalize(graph: Graph, kernels: Container[Primitive]) -> Graph:
     """After differentiation: drop its markers, expand what has no kernel, and compute equal nodes once."""
     seen: dict[object, Node] = {}
+
+    def is_foreign(primitive: Primitive) -> bool:
+        return primitive is p.stop_gradient or (primitive.decomposed is not None and primitive not in kernels)
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
         inputs = [new[value] for value in node.inputs]
@@ -56,14 +60,17 @@ def canonicalize(graph: Graph) -> Graph:
             outputs = inputs
         elif first is not node:
             outputs = [new[value] for value in first.outputs]
-        elif node.primitive.decomposed and node.primitive not in CpuSchedule.lowerings:
+        elif node.primitive.decomposed and is_foreign(node.primitive):
             outputs = node.primitive.decomposed(*inputs, **node.attrs)
         else:
             return False
         new.update(zip(node.outputs, [outputs] if isinstance(outputs, Value) else outputs, strict=True))
         return True
 
-    return graph.rewritten(rule)
+    canonical = graph.rewritten(rule)
+    # A decomposition may use primitives that need one in turn.
+    is_done = canonical is graph or not any(is_foreign(node.primitive) for node in canonical.nodes)
+    return canonical if is_done else canonicalize(canonical, kernels)
 
 
 def absorb_transposed_products(graph: Graph) -> Graph:

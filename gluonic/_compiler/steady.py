@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from gluonic import _primitives as p
+from gluonic._backends.schedule import Schedule
 from gluonic._compiler.graph import Graph, is_view
 from gluonic._ext.array import Spec, spec_of
 from gluonic._ext.executable import Derived, Executable
@@ -25,7 +26,7 @@ class Steady:
         return graph.determined_by([graph.inputs[position] for position in self.positions], p.scalar)
 
     def hoist(
-        self, graph: Graph, specs: Sequence[Spec], compile_: Callable[[Graph, Sequence[Spec]], Executable]
+        self, graph: Graph, specs: Sequence[Spec], target: type[Schedule], compile_: Callable[..., Executable]
     ) -> tuple[Graph, list[Spec], tuple[Derived, ...]]:
         """Make each result of steady work a further input. Return the graph, its inputs' specs, and their makers."""
         steady = self.values(graph)
@@ -39,9 +40,9 @@ class Steady:
             recipe, sources = Graph((), [value]).recipe()
             positions = tuple([places[source] for source in sources])
             source_specs = [specs[position] for position in positions]
-            key = recipe, positions, *source_specs
+            key = target, recipe, positions, *source_specs
             if (derived := self._derived.get(key)) is None and _is_worth_keeping(value, sources):
-                derived = self._derived[key] = Derived(compile_(Graph(sources, [value]), source_specs), positions)
+                derived = self._derived[key] = Derived(compile_(Graph(sources, [value]), source_specs, target), positions)
             if derived is not None:
                 hoisted[value] = derived
         if not hoisted:

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from gluonic._ext.card cimport Card, holder
 from gluonic._ext.pool cimport Block
 
 
@@ -50,12 +51,17 @@ cdef class Array:
     cdef Spec known_spec(self)
 
 
-cdef Array new_array(type kind, Spec spec, object context)
+cdef Array new_array(type kind, Spec spec, object context, object card)
+cdef Array moved_to(Array array, object context)
 cdef Array alias(type kind, Array array)
 cdef Array storage(Array array)
 cdef Node new_node(list inputs, int output_count)
 cdef void mark_written(Cell cell) noexcept
 cdef object tracked_key(Spec spec)
+
+
+cdef inline Card card_holding(Array stored):
+    return holder(stored.cell.block)
 
 
 cdef inline bint is_tracked(Array array) noexcept:

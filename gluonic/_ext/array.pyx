@@ -12,6 +12,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from gluonic._ext cimport engine
+from gluonic._ext.card cimport card_of
 from gluonic._ext.modes cimport current_trace
 
 import math
@@ -176,7 +177,9 @@ cdef class Array:
         result = np.empty(shape, stored.spec.dtype)
         cdef unsigned char[::1] memory = result.reshape(-1).view(np.uint8)
         engine.wait_to_read(stored.cell.block)
-        if stored.spec.nbytes:
+        if stored.cell.block.card:
+            card_holding(stored).download(memory, address_of(stored))
+        elif stored.spec.nbytes:
             memcpy(&memory[0], stored.cell.block.data + stored.offset, stored.spec.nbytes)
         return np.moveaxis(result, -1, 1).copy() if stored.spec.channels_last else result
 
@@ -239,11 +242,37 @@ cdef inline Array around(type kind, Spec spec, object context):
     return array
 
 
-cdef Array new_array(type kind, Spec spec, object context):
+cdef Array new_array(type kind, Spec spec, object context, object card):
     """Return an array for a job to fill."""
     cdef Array array = around(kind, spec, context)
-    array.cell.block = engine.allocate(spec.nbytes)
+    array.cell.block = engine.allocate(spec.nbytes, card)
     return array
+
+
+cdef inline size_t address_of(Array stored) noexcept:
+    return <size_t>(stored.cell.block.data + stored.offset)
+
+
+cdef object host_bytes(Array stored):
+    return np.asarray(<unsigned char[:stored.spec.nbytes]><unsigned char*>address_of(stored))
+
+
+cdef Array moved_to(Array array, object context):
+    """Return a copy on another device, in the same layout. Only a copy to the host waits for the card."""
+    cdef Array source = storage(array), copy = uninitialized(type(array), source.spec, context)
+    origin, card = card_holding(source), card_holding(copy)
+    if origin is None:
+        engine.settle(source.cell.block)
+    copy.cell.block.error = source.cell.block.error
+    if not source.spec.nbytes:
+        return copy
+    if origin is None:
+        card.upload(address_of(copy), host_bytes(source))
+    elif card is None:
+        origin.download(host_bytes(copy), address_of(source))
+    else:
+        card.fetch(address_of(copy), origin, address_of(source), source.spec.nbytes)
+    return copy
 
 
 cdef Array alias(type kind, Array array):
@@ -260,30 +289,36 @@ cdef type array_class(type kind):
 
 def uninitialized(type kind, Spec spec not None, context):
     cdef Array array = around(array_class(kind), spec, context)
-    array.cell.block = engine.allocate_idle(spec.nbytes)
+    array.cell.block = engine.allocate_idle(spec.nbytes, card_of(context))
     return array
 
 
 def from_host(type kind, source, dtype, context):
     """Return a copy of a NumPy array, converted to `dtype`."""
     cdef Array array = uninitialized(kind, spec_of(source.shape, dtype), context)
-    if array.spec.nbytes:
-        memory = np.asarray(<unsigned char[:array.spec.nbytes]><unsigned char*>array.cell.block.data)
-        np.copyto(memory.view(dtype).reshape(source.shape), source, casting="unsafe")
+    if array.cell.block.card:
+        card_holding(array).upload(address_of(array), np.ascontiguousarray(source, dtype).reshape(-1).view(np.uint8))
+    elif array.spec.nbytes:
+        np.copyto(host_bytes(array).view(dtype).reshape(source.shape), source, casting="unsafe")
     return array
 
 
 def borrowing(type kind, source, dtype, context):
-    """Return an array on the memory of a NumPy array, which must be row-major and aligned."""
+    """Return an array on the memory of a NumPy array, which must be row-major and aligned.
+
+    For a GPU's context, the NumPy array only describes that card's memory.
+    """
     cdef Array array = around(array_class(kind), spec_of(source.shape, dtype), context)
     if not (source.flags.c_contiguous and source.flags.aligned and source.nbytes == array.spec.nbytes):
         raise ValueError("Only row-major, aligned memory can be shared: make a contiguous copy first.")
     cdef size_t address = source.ctypes.data
+    card = card_of(context)
     cdef Block* block = <Block*>calloc(1, sizeof(Block))
     if block == NULL:
         raise MemoryError
     lenders[<size_t>block] = source
     block.data, block.capacity, block.size_class = <char*>address, array.spec.nbytes, BORROWED
+    block.card = NULL if card is None else <void*>card
     array.cell.block, array.cell.version = block, 0
     return array
 
@@ -293,7 +328,7 @@ def idle_address(Array array not None):
     cdef Array stored = storage(array)
     stored.cell.block.last_write, stored.cell.version = stored.cell.block.last_use, 0
     engine.wait_to_read(stored.cell.block)
-    return <size_t>(stored.cell.block.data + stored.offset)
+    return address_of(stored)
 
 
 def placeholder(type kind, entry):

@@ -14,7 +14,7 @@ cdef class Dispatcher:
     cdef object call(self, tuple args, dict kwargs, object out)
     cdef object run(self, tuple args, dict kwargs, object out, Modes* modes)
     cdef tuple signature_of(self, tuple args, dict kwargs, Modes* modes, list inputs, list scalars)
-    cdef Executable executable_for(self, tuple signature)
+    cdef Executable executable_for(self, tuple signature, object card)
 
 
 cdef bint is_np(object array) except -1

@@ -5,7 +5,8 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport int64_t, uint64_t
 
-from gluonic._ext.array cimport Array, Spec, is_tracked, storage, tracked_key
+from gluonic._ext.array cimport Array, Spec, card_holding, is_tracked, moved_to, storage, tracked_key
+from gluonic._ext.card cimport card_of
 from gluonic._ext.executable cimport invoke
 from gluonic._ext.generator cimport draw
 from gluonic._ext.modes cimport current_trace, current_watcher, plan_flags, thread_modes
@@ -157,9 +158,11 @@ cdef class Dispatcher:
     """A callable on arrays that compiles once for each signature.
 
     A subclass has a `__name__`, and four methods. `_scalar_arguments()` gives the positions and the keywords that take
-    run-time scalars. `_compile(args, kwargs)` gets a Spec, Tracked or ScalarSlot in place of each array and scalar, so
-    a plan cannot depend on anything outside its key. `_trace(trace, args, kwargs)` adds the call to a graph instead.
-    `_call_sparse(args, kwargs, out)` takes a call with a sparse array, and one for which `_compile` returns None.
+    run-time scalars. `_compile(args, kwargs, card)` gets a Spec, Tracked or ScalarSlot in place of each array and
+    scalar, so a plan cannot depend on anything outside its key. `_trace(trace, args, kwargs)` adds the call to a graph
+    instead. `_call_sparse(args, kwargs, out)` takes a call with a sparse array, and one for which `_compile` gives None.
+
+    A call runs on the device of its arrays. Results that `ctx=` or `out=` wants elsewhere are copied there.
     """
 
     def __init__(self, bint gives_np=False):
@@ -199,13 +202,18 @@ cdef class Dispatcher:
         if signature is None or (out is not None and has_sparse(out)):
             return self._call_sparse(args, {**(kwargs or {}), "ctx": context}, out)
         cdef list operands = stored(inputs)  # before any Python runs, as another thread may move a cell
-        if context is None and operands:
-            context = (<Array>operands[0]).cell.context
+        elsewhere = None
+        if not operands:
+            context = require_usable(out.context if context is None and isinstance(out, Array) else context)
+            card = card_of(context)
         else:
-            context = require_usable(context)
-        cdef Executable executable = self.executable_for(signature)
+            card = common_card(self, operands)
+            if context is not None and card_of(require_usable(context)) is not card:
+                elsewhere, context = context, None
+            context = context or (<Array>operands[0]).cell.context
+        cdef Executable executable = self.executable_for(signature, card)
         if executable is None:
-            return self._call_sparse(args, {**(kwargs or {}), "ctx": context}, out)
+            return self._call_sparse(args, {**(kwargs or {}), "ctx": elsewhere or context}, out)
 
         cdef bint np_flavour = self.gives_np
         for value in inputs:
@@ -217,6 +225,8 @@ cdef class Dispatcher:
         cdef list results = invoke(executable, inputs, operands, words, destinations, class_of(np_flavour), context)
         if out is not None:
             return out
+        if elsewhere is not None:
+            results = [delivered(result, elsewhere) for result in results]
         return results[0] if len(results) == 1 else results
 
     cdef tuple signature_of(self, tuple args, dict kwargs, Modes* modes, list inputs, list scalars):
@@ -251,7 +261,9 @@ cdef class Dispatcher:
                 position += 2
         return signature
 
-    cdef Executable executable_for(self, tuple signature):
+    cdef Executable executable_for(self, tuple signature, object card):
+        if card is not None:
+            signature = ((signature[0], card),) + signature[1:]
         if is_identical(signature, self.last_signature):
             return self.last_executable
         cdef Executable executable
@@ -265,7 +277,7 @@ cdef class Dispatcher:
             ) from None
         if executable is None:
             arguments = signature[2:end], dict(zip(signature[end::2], signature[end + 1::2]))
-            executable = self._compile(*arguments)
+            executable = self._compile(*arguments, card)
             if executable is None:
                 return None
             executable.plan.name = self.__name__
@@ -276,6 +288,23 @@ cdef class Dispatcher:
             self.executables[signature] = executable
         self.last_signature, self.last_executable = signature, executable
         return executable
+
+
+cdef object common_card(Dispatcher dispatcher, list operands):
+    cdef Array first = <Array>operands[0], other
+    for other in operands:
+        if other.cell.block.card != first.cell.block.card:
+            raise MXNetError(
+                f"{dispatcher.__name__}: its arrays are on {first.cell.context} and on {other.cell.context}. "
+                "Bring them to one device with `as_in_context`."
+            )
+    return card_holding(first)
+
+
+cdef Array delivered(Array result, object context):
+    cdef Array copy = moved_to(result, context)
+    copy.node, copy.output_index = result.node, result.output_index
+    return copy
 
 
 cdef list checked_destinations(Dispatcher dispatcher, Executable executable, object out, bint recording):

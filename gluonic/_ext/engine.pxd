@@ -22,7 +22,8 @@ cdef struct Job:
 cdef Job* reserve(Plan plan, bytes words) except NULL
 cdef int submit(Job* job, Plan plan, object origin) except -1
 cdef object user_line()
-cdef Block* allocate(int64_t size) except NULL
-cdef Block* allocate_idle(int64_t size) except NULL
+cdef Block* allocate(int64_t size, object card) except NULL
+cdef Block* allocate_idle(int64_t size, object card) except NULL
 cdef void release(Block* block) noexcept
+cdef int settle(Block* block) except -1
 cdef int wait_to_read(Block* block) except -1

@@ -2,16 +2,18 @@
 
 Jobs are numbered from 1, and a block remembers the numbers of its last use and its last write. That is all the
 dependency tracking that one ordered queue needs. The GIL guards the queue's tail; the worker never takes it.
+A GPU's jobs pass this queue by, since its stream is one.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
-from libc.stdlib cimport realloc
+from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
 from gluonic._ext cimport pool, team as threads
+from gluonic._ext.card cimport Card, holder, synchronize_all
 from gluonic._ext.plan cimport ARENA, CONSTANTS, EXTRA_SLOTS, WORDS, replay
 from gluonic._ext.sync cimport load_word, now_ns, pthread_atfork, store_word
 from gluonic._ext.team cimport Team
@@ -35,26 +37,54 @@ cdef:
     Job queue[QUEUE_LENGTH]
     Counter submitted, completed
     int64_t reaped = 0
+    int64_t last_card_failure = 0  # counts down, to keep clear of the jobs' numbers
     bint naive = settings.uses_naive_engine()
     dict failures = {}  # job number -> (exception class, message)
     dict unreported = {}  # the job numbers of failures that no wait has raised yet, in order
     list journal = None
 
 
-cdef void run(Job* job, int64_t number, Team* team) noexcept nogil:
-    cdef int inputs = job.program.input_count
+cdef inline int64_t inherited_error(Job* job) noexcept nogil:
     cdef int64_t error = 0
     cdef int index
-    for index in range(inputs):
+    for index in range(job.program.input_count):
         error = error or job.uses[index].block.error
-    job.failed_step = 0 if error else replay(job.program, job.slots, team, job.times)
-    if job.times and not (error or job.failed_step):
+    return error
+
+
+cdef inline void conclude(Job* job, int64_t error) noexcept nogil:
+    cdef int index, inputs = job.program.input_count
+    if job.times and not error:
         job.times[job.program.step_count] = now_ns()
-    if job.failed_step:
-        error = number
     for index in range(inputs, inputs + job.program.output_count):
         if error or (job.uses[index].replaces_all and job.uses[index].block.error):
             job.uses[index].block.error = error
+
+
+cdef void run(Job* job, int64_t number, Team* team) noexcept nogil:
+    cdef int64_t error = inherited_error(job)
+    job.failed_step = 0 if error else replay(job.program, job.slots, team, job.times)
+    conclude(job, number if job.failed_step else error)
+
+
+cdef int run_on_card(Job* reserved, Plan plan, object origin) except -1:
+    global last_card_failure
+    cdef Job job = reserved[0]
+    reserved.slots, reserved.capacity = NULL, 0  # other threads may reserve it while this one launches
+    cdef int64_t error = inherited_error(&job)
+    cdef int step = 0
+    try:
+        if not error:
+            step = (<Card>plan.card).run(job.program, job.slots, plan.arena_bytes, job.times, naive)
+        if step:
+            error = last_card_failure = last_card_failure - 1
+            note_failure(error, plan.launches[step - 1].failure, origin)
+        conclude(&job, error)
+        if job.times:
+            note_times(&job, plan)
+    finally:
+        free(job.slots)
+    return raise_failure(error) if step and naive else 0
 
 
 cdef bint run_next(Team* team) noexcept nogil:
@@ -104,6 +134,8 @@ cdef inline bint is_ready(Job* job, int64_t done) noexcept:
 
 cdef int submit(Job* job, Plan plan, object origin) except -1:
     """Run a job now if it is tiny and ready, else queue it. `origin` is the user's line, if the plan may fail."""
+    if plan.card is not None:
+        return run_on_card(job, plan, origin)
     cdef int64_t done = load_word(&completed.value), number = submitted.value + 1
     cdef int index, inputs = job.program.input_count, arrays = inputs + job.program.output_count
     cdef bint at_once = plan.cost < INLINE_NS and not plan.may_fail and is_ready(job, done)
@@ -189,13 +221,17 @@ cdef int reap() except -1:
         if job.times:
             note_times(job, plan)
         if step >= 0:
-            cause = plan.launches[step].failure
-            failures[number] = type(cause), f"{cause}\nQueued at {origin[0]}, line {origin[1]}."
-            unreported[number] = None
-            if len(failures) > FAILURES_KEPT:
-                oldest = next(iter(failures))
-                del failures[oldest]
-                unreported.pop(oldest, None)
+            note_failure(number, plan.launches[step].failure, origin)
+    return 0
+
+
+cdef int note_failure(int64_t number, object cause, object origin) except -1:
+    failures[number] = type(cause), f"{cause}\nQueued at {origin[0]}, line {origin[1]}."
+    unreported[number] = None
+    if len(failures) > FAILURES_KEPT:
+        oldest = next(iter(failures))
+        del failures[oldest]
+        unreported.pop(oldest, None)
     return 0
 
 
@@ -218,16 +254,25 @@ cdef int wait(int64_t number) except -1:
     return 0
 
 
-cdef int wait_to_read(Block* block) except -1:
-    """Return when the block may be read for as long as the GIL is held, or raise the failure that it stems from."""
+cdef int settle(Block* block) except -1:
+    """Return when the block's writes are over, and so its error is known, for as long as the GIL is held."""
+    if block.card:
+        holder(block).synchronize()
     while block.last_write > load_word(&completed.value):
         wait(block.last_write)
+    return 0
+
+
+cdef int wait_to_read(Block* block) except -1:
+    """Return when the block may be read, or raise the failure that it stems from."""
+    settle(block)
     return raise_failure(block.error) if block.error else 0
 
 
 def waitall():
     """Wait for all queued work, and raise the first failure that no earlier wait has raised."""
     wait(submitted.value)
+    synchronize_all()
     if unreported:
         first = next(iter(unreported))
         unreported.clear()
@@ -238,6 +283,8 @@ def finish(Plan plan not None):
     """Run a plan that has no inputs or outputs, and wait for it."""
     submit(reserve(plan, b""), plan, None)
     wait(submitted.value)
+    if plan.card is not None:
+        plan.card.synchronize()
 
 
 def empty_cache():
@@ -249,13 +296,15 @@ def is_naive():
     return naive
 
 
-cdef Block* allocate(int64_t size) except NULL:
+cdef Block* allocate(int64_t size, object card) except NULL:
     """Return a block for a job to fill."""
-    return pool.take(size, load_word(&completed.value), False)
+    return pool.take(size, load_word(&completed.value), False) if card is None else (<Card>card).take(size)
 
 
-cdef Block* allocate_idle(int64_t size) except NULL:
+cdef Block* allocate_idle(int64_t size, object card) except NULL:
     """Return a block that the host may fill now. A host that is far ahead of the engine waits for an old one."""
+    if card is not None:  # whose copies keep their turn in the stream
+        return (<Card>card).take(size)
     cdef int64_t number = pool.job_worth_awaiting(size, load_word(&completed.value))
     if number:
         wait(number)
@@ -265,7 +314,10 @@ cdef Block* allocate_idle(int64_t size) except NULL:
 
 
 cdef void release(Block* block) noexcept:
-    pool.give_back(block, load_word(&completed.value))
+    if block.card:
+        holder(block).give_back(block)
+    else:
+        pool.give_back(block, load_word(&completed.value))
 
 
 cdef void drain_before_fork() noexcept nogil:

@@ -6,7 +6,7 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport int64_t
 
 from gluonic._ext cimport engine
-from gluonic._ext.array cimport Node, Spec, alias, mark_written, new_array, new_node, storage
+from gluonic._ext.array cimport Node, Spec, alias, card_holding, mark_written, moved_to, new_array, new_node, storage
 from gluonic._ext.engine cimport Job, Use
 
 import numpy as np
@@ -64,7 +64,7 @@ cdef class Derived:
 
 
 def set_copy_compiler(function):
-    """Take, from the layer that can compile, the function from (source spec, target spec) to an Executable."""
+    """Take, from the layer that can compile, the function from (source spec, target spec, card) to an Executable."""
     global compile_copy
     compile_copy = function
 
@@ -74,6 +74,8 @@ cdef inline bint overlap(Array a, Array b) noexcept:
 
 
 cdef bint can_write_directly(Executable executable, int output, Array target, list operands) except -1:
+    if card_holding(target) is not executable.plan.card:
+        return False
     if target.spec is not executable.specs[output] and not same_spec(target.spec, executable.specs[output]):
         return False
     cdef Array operand
@@ -131,7 +133,7 @@ cdef list execute(Executable executable, list operands, bytes words, list destin
                 outputs[index] = array
                 continue
             detours = [index] if detours is None else [*detours, index]
-        outputs[index] = new_array(kind, <Spec>executable.specs[index], context)
+        outputs[index] = new_array(kind, <Spec>executable.specs[index], context, executable.plan.card)
 
     cdef Plan plan = executable.plan
     submit(plan, operands, outputs, words)
@@ -182,7 +184,7 @@ cdef Array spared(Array operand, list destinations):
     """Return the operand, or a copy if the call would overwrite what its gradient may need."""
     for destination in destinations:
         if overlap(storage(destination), operand):
-            copy = new_array(Array, operand.spec, operand.cell.context)
+            copy = new_array(Array, operand.spec, operand.cell.context, card_holding(operand))
             assign(copy, operand)
             return copy
     return operand
@@ -191,8 +193,10 @@ cdef Array spared(Array operand, list destinations):
 cdef int assign(Array destination, Array source) except -1:
     """Copy, converting the dtype and layout and broadcasting. Overlap takes a detour through a new array."""
     cdef Array target = storage(destination)
-    source = storage(source)
-    execute(compile_copy(source.spec, target.spec), [source], b"", [target], Array, target.cell.context)
+    source, card = storage(source), card_holding(target)
+    if card_holding(source) is not card:
+        source = moved_to(source, target.cell.context)
+    execute(compile_copy(source.spec, target.spec, card), [source], b"", [target], Array, target.cell.context)
     return 0
 
 
@@ -204,7 +208,7 @@ def view(Array array not None, tuple shape, int64_t start=0):
     """Return an array of `shape` on the same memory, from element `start` in row-major order."""
     cdef Array base = storage(array), copy
     if base.spec.channels_last:
-        copy = new_array(Array, spec_of(base.spec.shape, base.spec.dtype), base.cell.context)
+        copy = new_array(Array, spec_of(base.spec.shape, base.spec.dtype), base.cell.context, card_holding(base))
         assign(copy, base)
         if array.cell.moved is None:  # or another thread came first
             array.cell.moved = copy

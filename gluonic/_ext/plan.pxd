@@ -35,6 +35,7 @@ cdef class Plan:
     cdef bytes constants
     cdef readonly tuple launches
     cdef readonly tuple labels
+    cdef public object card  # that it runs on, or None for the CPU
     cdef public object name  # of the operator or graph
     cdef readonly int64_t arena_bytes
     cdef readonly double cost

@@ -6,6 +6,7 @@ from gluonic._ext.launch import Launch
 class Plan:
     launches: tuple[Launch, ...]
     labels: tuple[Any, ...]
+    card: Any
     name: str | None
     arena_bytes: int
     cost: float

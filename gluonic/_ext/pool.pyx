@@ -25,10 +25,8 @@ cdef extern from *:
     #endif
     """
     void prefer_huge_pages(void* start, size_t size)
-    int __builtin_clzll(unsigned long long)
 
 cdef enum:
-    CLASSES = 256
     PAGE = 4096
     MAPPED_BYTES = 1 << 16  # from this size on, blocks bypass malloc, so that freeing them shrinks the process
     HUGE_PAGE_BYTES = 1 << 22
@@ -59,17 +57,6 @@ cdef int64_t active_ns() noexcept:
     cdef int64_t now = now_ns()
     clock, clock_read_at = clock + min(now - clock_read_at, <int64_t>KEEP_NS // 16), now
     return clock
-
-
-cdef inline int size_class(int64_t size) noexcept:
-    """Four classes for each doubling, so that a block is under a quarter larger than asked."""
-    size = max(size, 64) - 1
-    cdef int shift = 61 - __builtin_clzll(size)
-    return 4 * shift + (size >> shift & 3)
-
-
-cdef inline int64_t class_capacity(int index) noexcept:
-    return <int64_t>(5 + index % 4) << index // 4
 
 
 cdef void unlink(Block* block) noexcept:

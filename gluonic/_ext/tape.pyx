@@ -1,10 +1,11 @@
 """The tape's reverse sweep. Each recorded call has one plan for all its gradients, so the sweep only routes arrays."""
 
-from gluonic._ext.array cimport Array, Node, alias, is_tracked, new_node, storage
+from gluonic._ext.array cimport Array, Node, alias, card_holding, is_tracked, new_node, storage
 from gluonic._ext.dispatch cimport is_sparse
 from gluonic._ext.executable cimport Executable, assign, execute, invoke
 from gluonic._ext.modes cimport current_watcher
 
+from gluonic._base.context import cpu
 from gluonic._base.errors import MXNetError
 
 
@@ -28,9 +29,10 @@ cdef class Gradient:
     cdef dict plans
     cdef int first_order
     cdef tuple roots
+    cdef object card
 
-    def __init__(self, int first_order, tuple roots):
-        self.plans, self.first_order, self.roots = {}, first_order, roots
+    def __init__(self, int first_order, tuple roots, card):
+        self.plans, self.first_order, self.roots, self.card = {}, first_order, roots, card
 
     cdef tuple plan_for(self, tuple keys, bint recordable):
         found = self.plans.get((keys, recordable))
@@ -72,9 +74,16 @@ cdef inline Array dense(Array array):
     return array.tostype("default") if array is not None and is_sparse(array) else array
 
 
+cdef inline Array on_card(Array array, object card):
+    """A call whose result went to another device gets its gradient from there."""
+    if array is None or card_holding(storage(array)) is card:
+        return array
+    return array.as_in_context(cpu() if card is None else card.context)
+
+
 cdef list through_plan(Node node, list incoming, list destinations, bint create_graph):
     cdef Gradient gradient = <Gradient>node.gradient
-    incoming = [dense(array) for array in incoming]
+    incoming = [on_card(dense(array), gradient.card) for array in incoming]
     cdef list given = [array for array in incoming if array is not None]
     cdef list operands = [storage(array) for array in given]
     keys = tuple([None if array is None else storage(array).spec for array in incoming])

@@ -37,8 +37,8 @@ class GraphFunction(Dispatcher):
         return (), frozenset()
 
     @collector_paused()
-    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
-        compilation = Compilation()
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any], card: Any) -> Executable:
+        compilation = Compilation(card)
         inputs = [compilation.stand_in(argument) for argument in args]
         if kwargs or len(inputs) != len(self.inputs) or not all(isinstance(value, Value) for value in inputs):
             raise MXNetError(f"{self.__name__} takes {len(self.inputs)} arrays, by position.")

@@ -66,8 +66,8 @@ class ArrayFunction(Described, Dispatcher):
         positions = (index for index, name in enumerate(self.operator.positional_names) if name in names)
         return tuple(positions), frozenset(names)
 
-    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable | None:
-        compilation = Compilation()
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any], card: Any) -> Executable | None:
+        compilation = Compilation(card)
         values = [compilation.stand_in(argument) for argument in args]
         named = {name: compilation.stand_in(argument) for name, argument in kwargs.items()}
         if self.operator.is_sparse:

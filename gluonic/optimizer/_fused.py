@@ -56,8 +56,8 @@ class FusedStep(Dispatcher):
         raise MXNetError("An optimizer cannot update weights inside a hybridized block: call it from the loop.")
 
     @collector_paused()
-    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
-        compilation = Compilation()
+    def _compile(self, args: tuple[Any, ...], kwargs: dict[str, Any], card: Any) -> Executable:
+        compilation = Compilation(card)
         arrays = [compilation.stand_in(argument) for argument in args]
         settings = {name: compilation.stand_in(argument) for name, argument in kwargs.items()}
         count, mastered = settings.pop("count"), settings.pop("mastered")

@@ -1,7 +1,7 @@
 """The CPU back end. Importing its modules registers their lowerings."""
 
+from gluonic._backends import factorizations
 from gluonic._backends.cpu import (
-    factorizations,
     fourier,
     irregular,
     network,
@@ -12,3 +12,5 @@ from gluonic._backends.cpu import (
     variates,
 )
 from gluonic._backends.cpu.schedule import CpuSchedule
+
+CpuSchedule.lowers(*factorizations.ROUTINES)(factorizations.factorize)

@@ -1,8 +1,7 @@
 """Lowerings of sorting and running sums."""
 
 from gluonic._backends.cpu.schedule import lowers
-from gluonic._backends.cpu.tensor import around
-from gluonic._backends.schedule import Schedule
+from gluonic._backends.schedule import Schedule, around
 from gluonic._backends.views import View
 from gluonic._ext.kernels import ordering
 from gluonic._primitives import Node

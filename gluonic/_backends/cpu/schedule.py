@@ -1,6 +1,6 @@
 """The CPU's copies, and its table of lowerings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from gluonic import _primitives as p
@@ -77,9 +77,4 @@ def chain_launch(inputs: Sequence[View], steps: Sequence[ChainStep], outputs: Se
     )
 
 
-def lowers(*primitives: Primitive) -> Callable[[Lowering], Lowering]:
-    def register(lowering: Lowering) -> Lowering:
-        CpuSchedule.lowerings.update(dict.fromkeys(primitives, lowering))
-        return lowering
-
-    return register
+lowers = CpuSchedule.lowers

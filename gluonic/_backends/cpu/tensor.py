@@ -1,64 +1,30 @@
 """Lowerings of elementwise chains, reductions, indexing and random numbers."""
 
-import math
-
 from gluonic import _primitives as p
 from gluonic._backends.cpu.schedule import chain_launch, lowers
-from gluonic._backends.schedule import Schedule
-from gluonic._backends.views import View, memory_order
+from gluonic._backends.layouts import chain_operands, reduce_by_runs
+from gluonic._backends.schedule import Schedule, around
+from gluonic._backends.views import View
 from gluonic._base.errors import MXNetIndexError
 from gluonic._ext.kernels import indexing, reduction, sampling
-from gluonic._primitives import Node, Shape
+from gluonic._primitives import Node
 
 
 @lowers(p.chain)
 def _chain(schedule: Schedule, node: Node, *inputs: View) -> list[View]:
-    channels_last = any(view.runs_along_channels for view in inputs)  # so that a layout lasts between convolutions
-    outputs = writes = [schedule.new_like(output, channels_last) for output in node.outputs]
-    reads = list(inputs)
-    if channels_last:
-        order = memory_order(len(inputs[0].shape), True)
-        reads, writes = [view.transposed(order) for view in reads], [view.transposed(order) for view in writes]
-    in_place = [
-        (i, j)
-        for i, read in enumerate(reads)
-        if read.is_row_major
-        for j, write in enumerate(writes)
-        if read.dtype.itemsize == write.dtype.itemsize
-    ]
+    outputs, reads, writes, in_place = chain_operands(schedule, node, inputs)
     steps = node.attrs["steps"]
     launch = chain_launch(reads, steps, list(zip(node.attrs["outputs"], writes, strict=True)))
     schedule.emit("+".join(step[0] for step in steps), launch, reads, writes, in_place)
     return outputs
 
 
-def around(shape: Shape, first: int, end: int) -> tuple[int, int, int]:
-    """Return the element counts before, within and after a run of axes."""
-    return math.prod(shape[:first]), math.prod(shape[first:end]), math.prod(shape[end:])
-
-
 @lowers(*p.REDUCTIONS.values())
 def _reduce(schedule: Schedule, node: Node, x: View) -> View:
-    kind, axes = node.primitive.name, node.attrs["axes"]
-    is_position = kind.startswith("arg")
-    order = memory_order(len(x.shape), x.is_channels_last and not is_position)
-    x = schedule.row_major(x.transposed(order))
-    for first, end in _runs([order.index(axis) for axis in axes], x.shape):
-        out = schedule.new((*x.shape[:first], *(1,) * (end - first), *x.shape[end:]), node.outputs[0].dtype)
-        schedule.emit(kind, reduction.reduce(kind, x.dtype, *around(x.shape, first, end)), [x], [out])
-        x = out
-    return x.transposed(p.inverse(order))
+    def along(kind: str, x: View, out: View, sizes: tuple[int, int, int]) -> None:
+        schedule.emit(kind, reduction.reduce(kind, x.dtype, *sizes), [x], [out])
 
-
-def _runs(axes: list[int], shape: Shape) -> list[tuple[int, int]]:
-    """Group axes into runs that are adjacent in memory, the innermost first. One launch reduces each."""
-    runs: list[tuple[int, int]] = []
-    for axis in sorted(axes, reverse=True):
-        if runs and all(size == 1 for size in shape[axis + 1 : runs[-1][0]]):
-            runs[-1] = axis, runs[-1][1]
-        else:
-            runs.append((axis, axis + 1))
-    return runs or [(0, 0)]
+    return reduce_by_runs(schedule, node, x, along)
 
 
 @lowers(p.gather, p.scatter_add, p.scatter_set)

@@ -1,11 +1,10 @@
-"""Factorizations, which run on the host in NumPy's LAPACK."""
+"""Factorizations, which run on the host in NumPy's LAPACK, whatever the device."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
 from gluonic._base.errors import MXNetError
@@ -48,7 +47,7 @@ def _eigen(a: np.ndarray) -> list[np.ndarray]:
 
 _NOT_FINITE = "cannot be factorized. Check it for NaN and infinity."
 _SINGULAR = "is singular. Add a small multiple of the identity."
-_ROUTINES: dict[Primitive, tuple[Callable[..., Any], str]] = {  # and what a failure says about the matrix
+ROUTINES: dict[Primitive, tuple[Callable[..., Any], str]] = {  # and what a failure says about the matrix
     factorizations.solve: (np.linalg.solve, _SINGULAR),
     factorizations.cholesky: (np.linalg.cholesky, "is not positive definite. Add a small multiple of the identity."),
     factorizations.determinant: (np.linalg.det, _NOT_FINITE),
@@ -63,9 +62,8 @@ _ROUTINES: dict[Primitive, tuple[Callable[..., Any], str]] = {  # and what a fai
 }
 
 
-@lowers(*_ROUTINES)
-def _factorize(schedule: Schedule, node: Node, *matrices: View) -> list[View]:
-    routine, fault = _ROUTINES[node.primitive]
+def factorize(schedule: Schedule, node: Node, *matrices: View) -> list[View]:
+    routine, fault = ROUTINES[node.primitive]
     message = f"{node.attrs['name']}: a matrix of shape {matrices[0].shape[-2:]} {fault}"
 
     def on_host(*arrays: np.ndarray) -> Any:
