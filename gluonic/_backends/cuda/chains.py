@@ -51,7 +51,6 @@ def scalar_function(name: str, dtype: DType) -> str:
     assert formula is not None
     if dtype == dtypes.float32:
         formula = re.sub(r"\b(\w+)\(", r"\1f(", formula)
-    formula = re.sub(r"\b(u|(?=i))i?nt64_t", lambda match: f"{match[1] or 'i'}64", formula)
     statements, _, expression = formula.rpartition(";")
     kind = c_type(dtype)
     parameters = ", ".join(f"{kind} {letter}" for letter in "xyz"[: record.arity])

@@ -30,6 +30,11 @@ def blocks_for(threads: int) -> int:
     return min(ceil_div(threads, BLOCK), MOST_BLOCKS)
 
 
+def group_for(length: int) -> int:
+    """Return how many threads should share a row."""
+    return 1 if length < WARP // 2 else WARP if length <= 8 * BLOCK else BLOCK
+
+
 class CudaSchedule(Schedule):
     """Each card has a subclass, which names it."""
 
@@ -71,12 +76,7 @@ class CudaSchedule(Schedule):
         if encoded.has_flag:
             launch.failure, launch.workspace = failure, 4
         self._unloaded.append((launch, Kernel(file, call, len(encoded.words) // 8, math.prod(block), definitions)))
-        pairs = [
-            (i, j)
-            for read, write in in_place
-            for i in _places(read, reads)
-            for j in _places(write, writes)
-        ]  # fmt: skip
+        pairs = [(i, j) for read, write in in_place for i in _places(read, reads) for j in _places(write, writes)]
         self.emit(label or function.partition("<")[0], launch, reads, writes, pairs, is_plain_copy, flops)
 
     def each(self, function: str, count: int, *arguments: Any, **options: Any) -> None:
@@ -102,7 +102,7 @@ class CudaSchedule(Schedule):
             copy = self.new((size,), dtypes.uint8)
             self.emit("upload", launches.upload_launch(size), [View.dense(view.buffer, copy.dtype, (size,))], [copy])
             self._uploads[view.buffer] = copy.buffer
-        return view._replace(buffer=self._uploads[view.buffer])
+        return View(self._uploads[view.buffer], view.dtype, view.shape, view.strides, view.start, view.shift_word)
 
     def load_kernels(self) -> None:
         modules = self.card.modules

@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "conversions.h"
+#include "../portable/conversions.h"
 #include "loop_hints.h"
 
 INLINE float madd(float a, float b, float c) {
