@@ -7,6 +7,13 @@
 #define DEVICE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 
+#ifndef INFINITY  // nvcc includes <math.h> unasked, but other compilers of CUDA do not
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
+#define M_PI 3.14159265358979323846
+#define M_LN2 0.69314718055994530942
+#endif
+
 #include "conversions.h"
 #include "polygamma.h"
 

@@ -42,7 +42,9 @@ class Steady:
             source_specs = [specs[position] for position in positions]
             key = target, recipe, positions, *source_specs
             if (derived := self._derived.get(key)) is None and _is_worth_keeping(value, sources):
-                derived = self._derived[key] = Derived(compile_(Graph(sources, [value]), source_specs, target), positions)
+                derived = self._derived[key] = Derived(
+                    compile_(Graph(sources, [value]), source_specs, target), positions
+                )
             if derived is not None:
                 hoisted[value] = derived
         if not hoisted:

@@ -1,11 +1,14 @@
 """These tests run on a card if there is one, and otherwise on the stand-in driver."""
 
 import importlib.util
+import os
 import subprocess
 import sys
 
 import pytest
 import stand_in
+
+from gluonic._backends.cuda import compiling
 
 # In another process: a real driver, once loaded, would keep the stand-in out.
 COUNT_CARDS = """
@@ -23,6 +26,8 @@ IS_ON_CARD = importlib.util.find_spec("pycuda") is not None and has_card()
 OBSTACLE = None if IS_ON_CARD else stand_in.obstacle()
 if not IS_ON_CARD and not OBSTACLE:
     stand_in.install()
+    compiling.build_image = stand_in.build_image
+    os.environ["GLUONIC_KERNEL_CACHE"] = str(stand_in.IMAGES / "kernels")
 
 
 class SkippedModule(pytest.Module):

@@ -131,7 +131,8 @@ def _update(schedule: CudaSchedule, node: Node, *inputs: View) -> list[View]:
     function = f"optimizer.cu:adam<{kind}, {node.attrs['clip_decay']:d}>" if is_adam else f"optimizer.cu:sgd<{kind}>"
     for first in range(0, count, _TENSORS_IN_A_LAUNCH):
         numbers = range(first, min(first + _TENSORS_IN_A_LAUNCH, count))
-        table, in_place = [], []
+        table: list[Any] = []
+        in_place: list[tuple[View, View]] = []
         for number in numbers:
             weight, grad, *states = arrays[number * width : (number + 1) * width]
             updated = outputs[number * (width - 1) : (number + 1) * (width - 1)]

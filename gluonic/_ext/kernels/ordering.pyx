@@ -146,7 +146,7 @@ def order(dtype, int64_t rows, int64_t n, int64_t k, bint descending):
     return launch
 
 
-cdef extern from "simd/conversions.h" nogil:
+cdef extern from "portable/conversions.h" nogil:
     float float_from_float16(unsigned short bits)
     unsigned short float16_from_float(float x)
 

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "../portable/conversions.h"
+#include "vector.h"
 #include "loop_hints.h"
 
 INLINE float madd(float a, float b, float c) {
