@@ -25,7 +25,7 @@ __version__ = "0.1.0"
 _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
-    "amp attribute contrib debug engine error executor log misc operator profiler test_utils visualization "
+    "amp attribute contrib cuda debug engine error executor log misc operator profiler test_utils visualization "
     "callback executor_manager io kvstore model module monitor notebook rnn"
 )
 _SHORT_NAMES = {

@@ -21,7 +21,7 @@ LAYERS = [
     "_operators",
     "_graph _formats",
     "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator "
-    "_deferred_compute",
+    "_deferred_compute cuda rtc",
     "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
     "profiler numpy_op_signature numpy_dispatch_protocol",
     "gluon module model callback executor_manager rnn notebook contrib amp",

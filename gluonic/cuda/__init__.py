@@ -1,0 +1,3 @@
+"""Tools for NVIDIA's GPUs."""
+
+from gluonic.cuda import nvtx
