@@ -15,6 +15,7 @@ import contextlib
 import ctypes
 import functools
 import importlib.util
+import os
 import platform
 import re
 import shutil
@@ -64,6 +65,25 @@ def install():
         function = getattr(driver, f"stand_in_{name}")
         function.restype, function.argtypes = result, parameters
     return driver
+
+
+@functools.cache
+def install_library(name):
+    """Load a naive "cublas" or "cudnn" for NVIDIA's real binding to find, and return it. See `libraries/library.h`."""
+    driver, sources = install()._name, SOURCES / "libraries"
+    major = re.search(r"define CUDA_VERSION (\d+)\d{3}", (toolkit_folder() / "include/cuda.h").read_text())[1]
+
+    def load(file, source):
+        def build(path):
+            options = ("-std=c++17", "-shared", "-fPIC", "-O1", f"-I{toolkit_folder() / 'include'}")
+            run("g++", *options, f"-Wl,-soname,{file}", "-xc++", source, "-xnone", driver, "-o", path)
+
+        folder = CACHE / f"library-{digest(driver, source, sources / 'library.h')}"
+        return ctypes.CDLL(str(build_once(folder / file, build)))
+
+    if name == "cublas":
+        load(f"libcublasLt.so.{major}", Path(os.devnull))  # the binding loads it first
+    return load(f"lib{name}.so.{major if name == 'cublas' else 9}", sources / f"{name}.cpp")
 
 
 def is_installed():
