@@ -146,10 +146,12 @@ def time_zoo(contenders: list[Contender], rounds: int, seconds: float, networks:
     print(f"\n{spec.ZOO + ', mxnet / gluonic':<26}" + "".join(f"{case:>12}" for case in cases))
     for network in networks:
         print(f"  {network:<24}", end="")
-        for workload in (f"{spec.ZOO}/{network}/{case}" for case in cases):
-            medians, excuses = time_workload(workload, chosen, rounds, seconds)
-            ratios[workload] = medians.get("mxnet", math.nan) / medians.get(OURS, math.nan)
-            print(f"{ratios[workload]:>12.2f}", *excuses.values(), end="", flush=True)
+        with contextlib.ExitStack() as stack:  # MXNet keeps the memory of every network that it has run
+            fresh = [stack.enter_context(Contender(used.library, used.variant, used.python)) for used in chosen]
+            for workload in (f"{spec.ZOO}/{network}/{case}" for case in cases):
+                medians, excuses = time_workload(workload, fresh, rounds, seconds)
+                ratios[workload] = medians.get("mxnet", math.nan) / medians.get(OURS, math.nan)
+                print(f"{ratios[workload]:>12.2f}", *excuses.values(), end="", flush=True)
         print()
     worst = min(ratios, key=ratios.__getitem__)
     print(f"  {statistics.geometric_mean(ratios.values()):.2f}; at worst {ratios[worst]:.2f} ({worst})")

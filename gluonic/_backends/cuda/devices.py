@@ -122,7 +122,7 @@ class Device(Card):
         """Queue a copy from another card, after the work that makes the data and before any that reuses its block."""
         self._await(source)
         with self.current(f"copying from {source.context}") as driver:
-            driver.memcpy_peer_async(address, source_address, size, self._primary, source._primary, self.stream)
+            driver.memcpy_dtod_async(address, source_address, size, self.stream)  # an address tells its card
         source._await(self)
 
     def _await(self, other: Device) -> None:

@@ -122,7 +122,7 @@ class CudaSchedule(Schedule):
         sizes, strides = chains.merged_axes(writes[0].shape, [view.strides for view in (*reads, *writes)])
         width = chains.vector_width(sizes, strides, [*reads, *writes])
         name, definitions = chains.source(program)
-        operands = zip([*reads, *map(Out, writes)], [(each,) for each in strides], strict=True)
+        operands = zip([*reads, *map(Out, writes)], strides, strict=True)
         function = f"elementwise.cu:{name}<{len(sizes)}, {width}>"
         count = math.prod(sizes) // width
         self.each(function, count, (sizes,), *operands, definitions=definitions, label=label, **options)
@@ -137,7 +137,7 @@ class CudaSchedule(Schedule):
             sizes, theirs, ours = (tuple(each[axis] for axis in order) for each in (sizes, theirs, ours))
             tiles = math.prod(sizes[:-2]) * ceil_div(sizes[-2], _TILE) * ceil_div(sizes[-1], _TILE)
             function = f"elementwise.cu:transpose<{word_type(source.dtype)}, {len(sizes)}>"
-            operands = (source, (theirs,)), (Out(target), (ours,))
+            operands = (source, theirs), (Out(target), ours)
             self.launch(function, min(tiles, MOST_BLOCKS), (sizes,), *operands, label="copy")
             return
         is_plain = source.is_row_major and target.is_row_major and not self._is_on_host(source)
