@@ -22,6 +22,7 @@ _MOVED = {
     "sym": "symbol",
     "np": "numpy",
     "npx": "numpy_extension",
+    "img": "image",
     "init": "initializer",
     "kv": "kvstore",
     "mod": "module",
@@ -37,6 +38,10 @@ _MOVED = {
     "contrib.nd": "contrib.ndarray",
     "contrib.sym": "contrib.symbol",
     "io.io": "io",
+    "image.image": "image",
+    "image.detection": "image",
+    "gluon.data.vision.transforms.image": "gluon.data.vision.transforms",
+    "gluon.contrib.data.vision.transforms.bbox.bbox": "gluon.contrib.data.vision.transforms.bbox",
     "optimizer.optimizer": "optimizer",
 }
 _OPTIMIZER_MODULES = "adabelief adadelta adamW adamax dcasgd ftml ftrl lamb lans lars nadam nag rmsprop sgld signum"
@@ -49,6 +54,14 @@ def _native_name(name: str) -> str:
         if f"{path}.".startswith(f"{old}."):
             path = new + path.removeprefix(old)
     return f"gluonic.{path}"
+
+
+def _list_loaded_modules() -> None:
+    """MXNet imports all its modules at once, so programs expect them in `sys.modules` without naming each."""
+    for native, module in list(_sys.modules.items()):
+        name = native.replace("gluonic", "mxnet", 1)
+        if native.startswith("gluonic.") and "._" not in native and _native_name(name) == native:
+            _sys.modules.setdefault(name, module)
 
 
 class _AliasImporter:
@@ -71,6 +84,7 @@ class _AliasImporter:
         for name, value in list(vars(native).items()):
             if (hidden := _sys.modules.get(f"{native.__name__}.{name}", value)) is not value:
                 _sys.modules[f"{stand_in.__name__}.{name}"] = hidden
+        _list_loaded_modules()
 
 
 def __getattr__(name: str) -> _Any:
@@ -83,6 +97,7 @@ def __getattr__(name: str) -> _Any:
             raise
         raise AttributeError(f"module 'mxnet' (gluonic {_gluonic.__version__}) has no attribute {name!r}") from None
     globals()[name] = value
+    _list_loaded_modules()
     return value
 
 

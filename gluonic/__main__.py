@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from gluonic import __version__
+from gluonic import __version__, _im2rec
 from gluonic._base.errors import MXNetError
 from gluonic.demo import _command as demo
 
@@ -18,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
     summary = "train a small image classifier, export it, and check the exported model"
     demo.add_options(commands.add_parser("demo", help=summary, description=f"{summary.capitalize()}."))
+    summary = _im2rec.SUMMARY
+    _im2rec.add_options(commands.add_parser("im2rec", help=summary, description=f"{summary[0].upper()}{summary[1:]}."))
     options = parser.parse_args(arguments)
     try:
         options.run(options)

@@ -62,3 +62,8 @@ from mxnet import *
 print(gluon.nn is layers, nd.ones(1, cpu()).size, {"multiprocessing", "tqdm"} & set(sys.modules))
 """
     assert run_python(source).splitlines() == ["False", "True 1 set()"]
+
+
+def test_loaded_modules_are_listed_under_mxnets_names(run_python):
+    program = "import sys; from mxnet import gluon; print(sys.modules['mxnet.gluon.utils'] is gluon.utils)"
+    assert run_python(program) == "True"

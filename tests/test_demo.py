@@ -100,7 +100,7 @@ def test_a_file_beside_its_archive_is_fine_but_two_data_sets_are_not(capsys, tmp
         (gzip.compress(idx(IMAGES))[:-3], "cut short"),
         (idx(IMAGES) + b"more", "goes on past"),
         (idx(LABELS), "starts with the bytes 00 00 08 03"),
-        (b"<html>Not found</html>", "downloaded properly"),
+        (b"<html>Not found</html>", "web page"),
         (idx(IMAGES[:0]), "claims the shape"),
         (bytes([0, 0, 8, 3]) + b"\xff" * 12, "2 GiB"),
         (idx(IMAGES[:3]), "3 images.*40 labels"),

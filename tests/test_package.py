@@ -14,7 +14,7 @@ from gluonic._operators import stubs
 PACKAGE = Path(mx.__file__).parent
 LAYERS = [
     "_base name attribute",
-    "_ext",
+    "_ext _imaging",
     "_primitives",
     "_backends",
     "_compiler",
@@ -23,9 +23,9 @@ LAYERS = [
     "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator "
     "_deferred_compute cuda rtc",
     "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
-    "profiler numpy_op_signature numpy_dispatch_protocol",
+    "profiler numpy_op_signature numpy_dispatch_protocol recordio image",
     "gluon module model callback executor_manager rnn notebook contrib amp",
-    "debug demo test_utils __main__ __init__",
+    "debug demo test_utils _im2rec __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 IMPORT = re.compile(r"^\s*(?:from gluonic(?:\.(\w+)\S*)? c?import (.*)|c?import gluonic\.(\w+))", re.MULTILINE)
@@ -56,7 +56,7 @@ def test_operators_look_like_functions():
 
 def test_import_loads_only_the_lowest_layers(run_python):
     loaded = run_python("import sys, gluonic; print(*sys.modules)").split()
-    assert not {"gluonic.gluon", "gluonic._operators", "tqdm", "multiprocessing"} & set(loaded)
+    assert not {"gluonic.gluon", "gluonic._operators", "tqdm", "multiprocessing", "PIL", "cv2"} & set(loaded)
 
 
 def test_bfloat16_is_loaded_on_first_use(run_python):

@@ -1,15 +1,31 @@
-"""Writing a file so that nobody ever sees half of it."""
+"""Writing a file so that nobody ever sees half of it, and naming a file that is not what it should be."""
 
 import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO, TypeAlias
 
 from gluonic._base.errors import MXNetError
 
 FilePath: TypeAlias = str | os.PathLike[str]
+
+_LOOKALIKES = (
+    (b"<", "it is a web page, perhaps left by a failed download. Download the file again."),
+    (b"version https://git-lfs", "it is a Git LFS pointer. Fetch the real file with `git lfs pull`."),
+    (b"\x1f\x8b", "it is compressed with gzip. Unpack it first."),
+    (b"BZh9", "it is compressed with bzip2. Unpack it first."),
+    (b"\xfd7zXZ", "it is compressed with xz. Unpack it first."),
+    (b"PK\x03\x04", "it is a zip archive, or a spreadsheet. Unpack it, or save it as text."),
+    (b"#\xd7\xce", "it is a RecordIO file. Check the order of the arguments."),  # after a byte that looks blank
+)
+
+
+def lookalike(start: bytes, others: Iterable[tuple[bytes, str]] = ()) -> str | None:
+    """Say what a file is and what to do, if its first bytes are those of one that people pass by mistake."""
+    start = start.removeprefix(b"\xef\xbb\xbf").lstrip()
+    return next((advice for prefix, advice in (*others, *_LOOKALIKES) if start.startswith(prefix)), None)
 
 
 @contextlib.contextmanager

@@ -43,6 +43,7 @@ def autotunes() -> bool:
     return choice("MXNET_CUDNN_AUTOTUNE_DEFAULT", ("0", "1", "2"), "0") != "0"
 
 
+<<<<<<< Updated upstream
 def pools_gpu_memory() -> bool:
     """Without the pool, each array is an allocation of its exact size, which lets a sanitizer see overruns."""
     return choice("MXNET_GPU_MEM_POOL_TYPE", ("Naive", "Round", "Unpooled"), "Round") != "Unpooled"
@@ -55,16 +56,24 @@ def kernel_cache() -> Path:
 
 def cuda_home() -> Path:
     return Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
+=======
+def image_library() -> str:
+    return choice("GLUONIC_IMAGE_LIBRARY", ("auto", "opencv", "pillow"), "auto")
+>>>>>>> Stashed changes
 
 
 def initial_api() -> int:
     return int(choice("GLUONIC_API", ("1", "2"), "1"))
 
 
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _container_quota())
+
+
 def thread_count() -> int:
     """How many threads may compute at once: what the user asked for, else the cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = _count("OMP_NUM_THREADS") or min(cores, _container_quota())
+    count = _count("OMP_NUM_THREADS") or usable_cores()
     return min(count, _count("MXNET_OMP_MAX_THREADS") or count, MAX_THREADS)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
-from gluonic._base.files import FilePath, atomic_write
+from gluonic._base.files import FilePath, atomic_write, lookalike
 from gluonic._formats import binary, npy
 from gluonic._formats.reader import DAMAGED, FormatError, HostArray, Reader
 from gluonic._formats.sparse import HostSparse, Stored
@@ -24,9 +24,6 @@ _Result = TypeVar("_Result")
 # What people pass by mistake, by its first bytes.
 _LOOKALIKES = (
     (b"{", "it is JSON, perhaps a network's -symbol.json. Pass the .params file instead."),
-    (b"<", "it is a web page, perhaps left by a failed download. Download the file again."),
-    (b"version https://git-lfs", "it is a Git LFS pointer. Fetch the real file with `git lfs pull`."),
-    (b"\x1f\x8b", "it is compressed with gzip. Unpack it first."),
     (b"\x80", "it is a Python pickle, such as a trainer's states. Pass the .params file instead."),
 )
 
@@ -109,9 +106,8 @@ def _read_any_format(stream: IO[bytes], length: int) -> Contents:
         return [npy.read_npy(Reader(stream, length), "the array")]
     if start.startswith(npy.ZIP_MAGIC):
         return npy.read_npz(stream)
-    for prefix, advice in _LOOKALIKES:
-        if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(prefix):
-            raise FormatError(advice)
+    if advice := lookalike(start, _LOOKALIKES):
+        raise FormatError(advice)
     if length < len(binary.MAGIC):
         raise FormatError(f"it has only {length} bytes. {DAMAGED}")
     raise FormatError(f"it starts with {start[:8]!r}, unlike any array file. Pass a .params, .npz or .npy file.")

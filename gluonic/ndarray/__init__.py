@@ -21,4 +21,6 @@ from gluonic.ndarray.utils import (
     zeros,
 )
 
-__getattr__ = _lazy_attributes(__name__, {"np": "numpy", "npx": "numpy_extension"})
+__getattr__ = _lazy_attributes(
+    __name__, {"np": "numpy", "npx": "numpy_extension", "imdecode": "ndarray._pictures:decode_planes"}
+)

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import importlib
 import shutil
 import urllib.parse
 import zipfile
@@ -14,7 +13,8 @@ import numpy as np
 
 from gluonic._base.downloads import fetch
 from gluonic._base.files import FilePath, atomic_write
-from gluonic.demo._idx import read_idx
+from gluonic._formats.idx import read_idx
+from gluonic.io import MNISTIter
 
 __all__ = [
     "download",
@@ -116,11 +116,10 @@ def get_mnist_iterator(
     batch_size: int, input_shape: Sequence[int], num_parts: int = 1, part_index: int = 0, path: FilePath = "data"
 ) -> tuple[Any, Any]:
     """Return an `io.MNISTIter` over the training set, and one over the test set."""
-    iterator = importlib.import_module("gluonic.io").MNISTIter
     get_mnist_ubyte(path)
     options = {"batch_size": batch_size, "flat": len(input_shape) != 3, "num_parts": num_parts}
     train, test = (
         {"image": str(Path(path, _MNIST[f"{part}_data"])), "label": str(Path(path, _MNIST[f"{part}_label"]))}
         for part in ("train", "test")
     )
-    return iterator(**train, **options, part_index=part_index), iterator(**test, **options, part_index=part_index)
+    return MNISTIter(**train, **options, part_index=part_index), MNISTIter(**test, **options, part_index=part_index)

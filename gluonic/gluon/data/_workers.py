@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import multiprocessing
 import os
 import pickle
@@ -12,15 +13,16 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from multiprocessing.connection import Connection, wait
-from multiprocessing.reduction import ForkingPickler
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from gluonic._base.errors import MXNetError
-from gluonic.random import host_generator, seed
+from gluonic._imaging import libraries
+from gluonic.gluon.data._transport import SharedSlots
+from gluonic.random import host_generator, seed, seed_augmentation_in_thread
 from gluonic.util import is_np_array, is_np_shape, np_array, np_shape
 
 _Outcome: TypeAlias = tuple[Any, BaseException | None]  # a batch, or why there is none
@@ -33,16 +35,22 @@ class _Workers:
     def __init__(self, work: Callable[[Any], Any], count: int, timeout: float) -> None:
         self._work, self._count, self._timeout = work, count, timeout
 
-    def map(self, tasks: Iterable[Any], prefetch: int) -> Iterator[Any]:
+    def map(self, tasks: Iterable[Any], prefetch: int) -> Generator[Any, None, None]:
+        """Yield None once the first tasks are under way, and then the results."""
         busy: collections.deque[int] = collections.deque()
-        try:
-            self._start()
-            for number, task in enumerate(tasks):
+        numbered = enumerate(tasks)
+
+        def hand_out(limit: int) -> bool:
+            for number, task in itertools.islice(numbered, limit - len(busy)):
                 busy.append(number % self._count)
-                self._send(busy[-1], task)
-                if len(busy) > prefetch:
-                    yield self._result(busy.popleft())
-            while busy:
+                self._send(busy[-1], task, number % (prefetch + 1))
+            return bool(busy)
+
+        try:
+            self._start(host_generator().integers(2**31, size=self._count).tolist())
+            hand_out(prefetch)
+            yield None
+            while hand_out(prefetch + 1):
                 yield self._result(busy.popleft())
         finally:  # reached too when the caller drops the iterator half-way
             self._stop()
@@ -56,10 +64,11 @@ class _Workers:
             raise error
         return batch
 
-    def _start(self) -> None:
+    def _start(self, seeds: list[int]) -> None:
         raise NotImplementedError
 
-    def _send(self, worker: int, task: Any) -> None:
+    def _send(self, worker: int, task: Any, slot: int) -> None:
+        """No two tasks that are under way have the same `slot`."""
         raise NotImplementedError
 
     def _receive(self, worker: int) -> _Outcome | None:
@@ -70,15 +79,38 @@ class _Workers:
         raise NotImplementedError
 
 
+class Pass:
+    """An iterator over the batches of workers, which start at once, and end when it does or is dropped."""
+
+    def __init__(self, workers: _Workers, tasks: Any, prefetch: int) -> None:
+        self._tasks, self._batches = tasks, workers.map(tasks, prefetch)
+        next(self._batches)
+
+    def __iter__(self) -> Any:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._batches)
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def close(self) -> None:
+        self._batches.close()
+
+    next = __next__
+
+
 class Threads(_Workers):
-    def _start(self) -> None:
+    def _start(self, seeds: list[int]) -> None:
         self._tasks: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in range(self._count)]
         self._outcomes: list[queue.SimpleQueue[_Outcome]] = [queue.SimpleQueue() for _ in range(self._count)]
         self._is_stopped = False
-        for worker in range(self._count):
-            threading.Thread(target=self._serve, args=(worker, is_np_shape(), is_np_array()), daemon=True).start()
+        for numbers in enumerate(seeds):
+            threading.Thread(target=self._serve, args=(*numbers, is_np_shape(), is_np_array()), daemon=True).start()
 
-    def _serve(self, worker: int, shape_flag: bool, array_flag: bool) -> None:
+    def _serve(self, worker: int, worker_seed: int, shape_flag: bool, array_flag: bool) -> None:
+        seed_augmentation_in_thread(worker_seed)
         with np_shape(shape_flag), np_array(array_flag):  # the flags are per thread
             while (task := self._tasks[worker].get()) is not _STOP and not self._is_stopped:
                 try:
@@ -86,7 +118,7 @@ class Threads(_Workers):
                 except BaseException as error:
                     self._outcomes[worker].put((None, error))
 
-    def _send(self, worker: int, task: Any) -> None:
+    def _send(self, worker: int, task: Any, slot: int) -> None:
         self._tasks[worker].put(task)
 
     def _receive(self, worker: int) -> _Outcome | None:
@@ -104,12 +136,15 @@ class Threads(_Workers):
 class Processes(_Workers):
     """Forked, so that the data set needs no pickling. Each has its own pipe, so none can block another by dying."""
 
-    def _start(self) -> None:
+    def _start(self, seeds: list[int]) -> None:
         self._owner = os.getpid()
         self._pipes: list[Connection] = []
         self._processes: list[Any] = []
+        self._slots = SharedSlots()
+        if "gluonic.image" in sys.modules:
+            libraries.preload()
         context = multiprocessing.get_context("fork")
-        for worker_seed in host_generator().integers(2**31, size=self._count).tolist():
+        for worker_seed in seeds:
             ours, theirs = context.Pipe()
             self._pipes.append(ours)
             process = context.Process(target=self._serve, args=(theirs, worker_seed), daemon=True)
@@ -125,17 +160,29 @@ class Processes(_Workers):
             inherited.close()
         for set_seed in (random.seed, np.random.seed, seed):  # or all workers would augment their samples alike
             set_seed(worker_seed)
+        libraries.use_one_thread()
         tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(pipe, tasks), daemon=True).start()
         with contextlib.suppress(OSError):  # the parent has gone
             while True:
-                outcome = _pickled_outcome(self._work, tasks.get())
+                outcome = self._pickled_outcome(*tasks.get())
                 sys.stdout.flush()  # the worker ends by being killed, which would lose what a transform printed
                 pipe.send_bytes(outcome)
 
-    def _send(self, worker: int, task: Any) -> None:
+    def _pickled_outcome(self, task: Any, slot: int) -> Any:
         try:
-            self._pipes[worker].send(task)
+            return self._slots.dumps((self._work(task), None), slot)
+        except Exception as error:
+            trace = traceback.format_exc()
+            try:
+                portable = pickle.loads(pickle.dumps(error))
+            except Exception:
+                portable = MXNetError(f"{type(error).__name__}: {error}")
+            return pickle.dumps((None, (portable, trace)))
+
+    def _send(self, worker: int, task: Any, slot: int) -> None:
+        try:
+            self._pipes[worker].send((task, slot))
         except OSError:
             self._report_death(worker)
 
@@ -180,6 +227,7 @@ class Processes(_Workers):
             process.join()
         for pipe in self._pipes:
             pipe.close()
+        self._slots.close()
 
 
 def _listen(pipe: Connection, tasks: queue.SimpleQueue[Any]) -> None:
@@ -189,15 +237,3 @@ def _listen(pipe: Connection, tasks: queue.SimpleQueue[Any]) -> None:
             tasks.put(pipe.recv())
     except (EOFError, OSError):
         os._exit(0)
-
-
-def _pickled_outcome(work: Callable[[Any], Any], task: Any) -> Any:
-    try:
-        return ForkingPickler.dumps((work(task), None))
-    except Exception as error:
-        trace = traceback.format_exc()
-        try:
-            portable = pickle.loads(pickle.dumps(error))
-        except Exception:
-            portable = MXNetError(f"{type(error).__name__}: {error}")
-        return ForkingPickler.dumps((None, (portable, trace)))

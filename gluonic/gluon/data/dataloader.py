@@ -1,5 +1,6 @@
 """Loading a data set in batches."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,12 +10,17 @@ from gluonic import ndarray as nd
 from gluonic._base.context import Context, cpu_pinned
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError
+from gluonic._base.lazy import lazy_attributes
 from gluonic.gluon.data.dataset import ArrayDataset
 from gluonic.gluon.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 from gluonic.gluon.utils import _in_current_flavour
 from gluonic.ndarray.ndarray import NDArray
 
-__all__ = ["DataLoader", "default_batchify_fn", "default_mp_batchify_fn"]
+__all__ = ["DataLoader", "DataLoaderV1", "default_batchify_fn", "default_mp_batchify_fn"]
+
+# What libraries import from here. It needs multiprocessing, which is slow to import.
+_PRIVATE = ("ForkingPickler", "_MultiWorkerIter", "_thread_worker_fn", "_worker_fn", "_worker_initializer")
+__getattr__ = lazy_attributes(__name__, {name: f"gluon.data._pool_iterator:{name}" for name in _PRIVATE})
 
 
 def default_batchify_fn(data: Sequence[Any]) -> Any:
@@ -22,6 +28,12 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
     if isinstance(data[0], tuple):
         return [default_batchify_fn(parts) for parts in zip(*data, strict=True)]
     if isinstance(data[0], NDArray):
+        if any(sample.shape != data[0].shape for sample in data):
+            shapes = sorted({sample.shape for sample in data})
+            raise MXNetError(
+                f"DataLoader cannot stack samples of the shapes {shapes[0]} and {shapes[-1]}. "
+                "Resize or crop them to one shape, or give a batchify_fn such as batchify.Pad."
+            )
         return _in_current_flavour(nd.stack(*data))
     try:
         if any(np.shape(sample) != np.shape(data[0]) for sample in data):
@@ -44,6 +56,9 @@ class DataLoader:
     that many processes, or with `thread_pool` threads, keep `prefetch` batches ahead, and each batch may take `timeout`
     seconds. They start with each pass and end with it, so `auto_reload` and `try_nopython` have nothing to tune.
     """
+
+    _worker_pool: Any = None  # for subclasses that keep one
+    _prepared: Any = None
 
     def __init__(
         self,
@@ -88,23 +103,39 @@ class DataLoader:
         return len(self._batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        batches: Iterator[Any]
-        if self._num_workers:
-            from gluonic.gluon.data import _workers  # multiprocessing is slow to import
+        batches, self._prepared = self._prepared, None
+        return self._start_pass() if batches is None else batches
 
-            kind = _workers.Threads if self._thread_pool else _workers.Processes
-            batches = kind(self._fetch, self._num_workers, self._timeout).map(self._batch_sampler, self._prefetch)
-        else:
-            batches = (self._fetch(indices) for indices in self._batch_sampler)
-        if self._pin_memory:
-            return (_as_in_context(batch, cpu_pinned(self._pin_device_id)) for batch in batches)
-        return batches
+    def refresh(self) -> None:
+        """Start the next pass now, so that the workers have its first batches ready."""
+        self.clean()
+        self._prepared = self._start_pass()
 
-    def _fetch(self, indices: Sequence[int]) -> Any:
-        dataset = self._dataset
-        if self._batchify_fn is default_batchify_fn and _is_plain_arrays(dataset):
-            return _gather(dataset, indices)
-        return self._batchify_fn([dataset[index] for index in indices])
+    def clean(self) -> None:
+        """End the pass that `refresh` started, and its workers."""
+        self._prepared = None
+
+    def _start_pass(self) -> Iterator[Any]:
+        device = cpu_pinned(self._pin_device_id) if self._pin_memory else None
+        fetch = functools.partial(_fetch, self._dataset, self._batchify_fn, device)  # a pass does not hold its loader
+        if not self._num_workers:
+            return (fetch(indices) for indices in self._batch_sampler)
+        from gluonic.gluon.data import _workers
+
+        kind = _workers.Threads if self._thread_pool else _workers.Processes
+        return _workers.Pass(kind(fetch, self._num_workers, self._timeout), self._batch_sampler, self._prefetch)
+
+
+class DataLoaderV1(DataLoader):
+    """MXNet's earlier loader, which here is the same."""
+
+
+def _fetch(dataset: Any, batchify_fn: Callable[..., Any], device: Context | None, indices: Sequence[int]) -> Any:
+    if batchify_fn is default_batchify_fn and _is_plain_arrays(dataset):
+        batch = _gather(dataset, indices)
+    else:
+        batch = batchify_fn([dataset[index] for index in indices])
+    return batch if device is None else _as_in_context(batch, device)
 
 
 def _is_plain_arrays(dataset: Any) -> bool:

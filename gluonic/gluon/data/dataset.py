@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from gluonic._base.files import FilePath
 from gluonic.gluon.data.sampler import FilterSampler
 from gluonic.ndarray.ndarray import NDArray
 
-__all__ = ["ArrayDataset", "Dataset", "SimpleDataset"]
+__all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 
 class Dataset:
@@ -23,6 +25,10 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
+
+    def __mx_handle__(self) -> Dataset:
+        """Return what stands for MXNet's compiled twin of this data set, which is the data set itself."""
+        return self
 
     def transform(self, fn: Callable[..., Any], lazy: bool = True) -> Dataset:
         """Return the samples passed through `fn`, a tuple as several arguments: when read, or unless `lazy` now."""
@@ -88,6 +94,49 @@ class ArrayDataset(Dataset):
 
     def __len__(self) -> int:
         return self._length
+
+
+class RecordFileDataset(Dataset):
+    """The records of a .rec file, in the order of the .idx file beside it, or without one in their own."""
+
+    def __init__(self, filename: FilePath) -> None:
+        from gluonic import recordio
+
+        self.filename = os.path.expanduser(filename)
+        self.idx_file = f"{os.path.splitext(self.filename)[0]}.idx"
+        has_index = os.path.exists(self.idx_file)
+        self._record = (
+            recordio.MXIndexedRecordIO(self.idx_file, self.filename, "r")
+            if has_index
+            else recordio._ScannedRecordIO(self.filename)
+        )
+
+    def __getitem__(self, idx: Any) -> Any:
+        return self._record.read_idx(self._record.keys[idx])
+
+    def __len__(self) -> int:
+        return len(self._record.keys)
+
+
+class _DownloadedDataset(Dataset):
+    """A subclass's `_get_data` sets `_data` and `_label`, from files in `_root`."""
+
+    def __init__(self, root: FilePath, transform: Callable[[Any, Any], Any] | None) -> None:
+        self._root, self._transform = os.path.expanduser(root), transform
+        self._data: Any = None
+        self._label: Any = None
+        os.makedirs(self._root, exist_ok=True)
+        self._get_data()
+
+    def __getitem__(self, idx: Any) -> Any:
+        sample = self._data[idx], self._label[idx]
+        return self._transform(*sample) if self._transform else sample
+
+    def __len__(self) -> int:
+        return len(self._label)
+
+    def _get_data(self) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define _get_data().")
 
 
 class _LazyTransformDataset(SimpleDataset):

@@ -1,0 +1,3 @@
+import numpy as np
+
+def look_up_planes(picture: np.ndarray, table: np.ndarray, planes: np.ndarray) -> None: ...
