@@ -25,13 +25,8 @@ __version__ = "0.1.0"
 _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
-<<<<<<< Updated upstream
     "amp attribute contrib cuda debug engine error executor log misc operator profiler test_utils visualization "
-    "callback executor_manager io kvstore model module monitor notebook rnn"
-=======
-    "amp attribute contrib debug engine error executor log misc operator profiler test_utils visualization "
     "callback executor_manager image io kvstore model module monitor notebook recordio rnn"
->>>>>>> Stashed changes
 )
 _SHORT_NAMES = {
     "rnd": "random",

@@ -43,7 +43,6 @@ def autotunes() -> bool:
     return choice("MXNET_CUDNN_AUTOTUNE_DEFAULT", ("0", "1", "2"), "0") != "0"
 
 
-<<<<<<< Updated upstream
 def pools_gpu_memory() -> bool:
     """Without the pool, each array is an allocation of its exact size, which lets a sanitizer see overruns."""
     return choice("MXNET_GPU_MEM_POOL_TYPE", ("Naive", "Round", "Unpooled"), "Round") != "Unpooled"
@@ -56,10 +55,10 @@ def kernel_cache() -> Path:
 
 def cuda_home() -> Path:
     return Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
-=======
+
+
 def image_library() -> str:
     return choice("GLUONIC_IMAGE_LIBRARY", ("auto", "opencv", "pillow"), "auto")
->>>>>>> Stashed changes
 
 
 def initial_api() -> int:
