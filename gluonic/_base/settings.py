@@ -43,6 +43,19 @@ def autotunes() -> bool:
     return choice("MXNET_CUDNN_AUTOTUNE_DEFAULT", ("0", "1", "2"), "0") != "0"
 
 
+def uses_vendor_libraries() -> bool:
+    return choice("GLUONIC_VENDOR_LIBRARIES", ("0", "1"), "1") == "1"
+
+
+def convolves_in_tf32() -> bool:
+    """Whether float32 convolutions may round their factors to 10 bits of fraction, for the sake of tensor cores."""
+    return choice("MXNET_CUDA_ALLOW_TENSOR_CORE", ("0", "1"), "1") == "1"
+
+
+def multiplies_in_tf32() -> bool:
+    return convolves_in_tf32() and choice("MXNET_CUDA_TENSOR_OP_MATH_ALLOW_CONVERSION", ("0", "1"), "0") == "1"
+
+
 def pools_gpu_memory() -> bool:
     """Without the pool, each array is an allocation of its exact size, which lets a sanitizer see overruns."""
     return choice("MXNET_GPU_MEM_POOL_TYPE", ("Naive", "Round", "Unpooled"), "Round") != "Unpooled"

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.graph import Graph
+from gluonic._compiler.narrowing import behind_views, viewed
 from gluonic._primitives import (
+    PRODUCTS,
     Node,
     Value,
     batch_norm,
     boundary,
+    cast,
     concatenate,
     convolution,
     f,
@@ -47,6 +50,7 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
         if any(incoming):
             provenance.operator = f"_backward_{node.operator}"
             inputs = [_recomputed(x, graph) for x in node.inputs] if node.primitive is convolution else node.inputs
+            inputs = [*map(_widened_anew, inputs)] if node.primitive in PRODUCTS else inputs
             outgoing = _through(node, inputs, incoming, [value in active for value in node.inputs])
             for value, gradient in reversed(list(zip(node.inputs, outgoing, strict=False))):
                 receive(value, gradient)
@@ -61,6 +65,15 @@ def _recomputed(value: Value, graph: Graph) -> Value:
     (x, gamma, beta), (_, center, variance) = norm.inputs, norm.outputs
     y = fixed_norm(x, center, variance, gamma, beta, eps=norm.attrs["eps"])
     return f.relu(y) if norm.attrs.get("relu") else y
+
+
+def _widened_anew(factor: Value) -> Value:
+    """Have the backward pass keep a half-precision factor rather than its float32 copy, which is twice the size."""
+    source, views = behind_views(factor)
+    widening = source.made_by(cast)
+    if widening is None or not dtypes.is_half(widening.inputs[0].dtype):
+        return factor
+    return viewed(widening.inputs[0].astype(source.dtype), views)
 
 
 def _through(

@@ -11,7 +11,7 @@ from gluonic import _primitives as p
 from gluonic._backends.cpu import CpuSchedule
 from gluonic._backends.schedule import Schedule
 from gluonic._base.collector import collector_paused
-from gluonic._compiler import attention, epilogues, patterns, simplify
+from gluonic._compiler import attention, epilogues, narrowing, patterns, simplify
 from gluonic._compiler.autodiff import gradients
 from gluonic._compiler.graph import Graph, is_view
 from gluonic._compiler.planning import make_plan
@@ -99,6 +99,7 @@ def _recognized(graph: Graph, target: type[Schedule], steady: Steady | None = No
     graph = attention.fuse_attention(simplify.cancel_joins(simplify.drop_idle_boundaries(graph)))
     if steady is not None:  # only now, while a normalization is one node, can a weight take it in
         graph = epilogues.fuse_epilogues(graph, steady.values(graph), target.panel_width)
+        graph = narrowing.narrow_products(graph, target.lowerings)  # or the weights' widening would be kept
     return patterns.fuse_cross_entropy(patterns.fuse_batch_norm(simplify.sink_transposes(graph)))
 
 

@@ -10,13 +10,12 @@ import numpy as np
 from gluonic._backends.schedule import ALIGNMENT, HostCall, Schedule, Step
 from gluonic._backends.views import Buffer, View
 from gluonic._base import dtypes, settings
-from gluonic._compiler import chains, epilogues, simplify
+from gluonic._compiler import chains, epilogues, narrowing, simplify
 from gluonic._compiler.graph import Graph
 from gluonic._ext.array import Spec, spec_of
 from gluonic._ext.lifetimes import Lifetimes, encoded
 from gluonic._ext.plan import Plan
 
-PASSES = (simplify.absorb_transposed_products, epilogues.fuse_epilogues, chains.fuse_chains)
 _POISON = settings.poisons_memory()
 
 
@@ -31,8 +30,8 @@ def make_plan(
 ) -> Planned:
     """Compile a graph. `channels_last` fixes the outputs' layout; by default each keeps the one it is computed in."""
     graph = simplify.canonicalize(graph, target.lowerings)
-    for optimize in PASSES:
-        graph = optimize(graph)
+    graph = epilogues.fuse_epilogues(simplify.absorb_transposed_products(graph))
+    graph = chains.fuse_chains(narrowing.narrow_products(graph, target.lowerings))
     schedule = target(len(graph.inputs), len(graph.outputs))
     inputs = [
         View.dense(Buffer(spec.nbytes, slot), spec.dtype, spec.shape, spec.channels_last)

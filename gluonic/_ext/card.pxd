@@ -3,6 +3,12 @@ from libc.stdint cimport int64_t
 from gluonic._ext.plan cimport Program
 from gluonic._ext.pool cimport CLASSES, Block
 
+# What a GPU's launch is given in place of a team of threads.
+cdef struct Queue:
+    void* stream
+    int status  # of the driver's call that failed
+    bint waits  # for each launch to end
+
 
 cdef class Card:
     cdef void* driver_context
@@ -23,6 +29,7 @@ cdef class Card:
 
 cdef Card card_of(object context)
 cdef int synchronize_all() except -1
+cdef int finished(Queue* queue, int status) noexcept nogil
 
 
 cdef inline Card holder(Block* block):

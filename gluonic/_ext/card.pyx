@@ -46,12 +46,6 @@ cdef struct Driver:
     int (*synchronize)(void* stream) noexcept nogil
     int (*error_name)(int status, const char** name) noexcept nogil
 
-# What a GPU's launch is given in place of a team of threads.
-cdef struct Queue:
-    void* stream
-    int status  # of the driver's call that failed
-    bint waits  # for each launch to end
-
 cdef struct Patch:  # puts an operand's address among a kernel's parameters or, if `size` is not 0, its contents
     int word, operand, size
 
@@ -247,7 +241,7 @@ cdef int synchronize_all() except -1:
     return 0
 
 
-cdef inline int finished(Queue* queue, int status) noexcept nogil:
+cdef int finished(Queue* queue, int status) noexcept nogil:
     queue.status = status or (driver.synchronize(queue.stream) if queue.waits else 0)
     return queue.status != 0
 

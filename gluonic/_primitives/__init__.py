@@ -17,11 +17,13 @@ from gluonic._primitives.normalization import (
 from gluonic._primitives.pointwise import apply, cast, chain, elementwise, f
 from gluonic._primitives.pooling import max_pool, max_unpool, pool_take, sum_pool, sum_unpool
 from gluonic._primitives.products import (
+    PRODUCTS,
     Geometry,
     convolution,
     convolution_data_gradient,
     convolution_weight_gradient,
     matmul,
+    narrow_product,
     panels,
     with_epilogue,
 )

@@ -62,6 +62,8 @@ convolution_weight_gradient.vjp(
     lambda g, out, x, dy, **how: (convolution_data_gradient(dy, g, **how), convolution(x, g, **how))
 )
 
+PRODUCTS = matmul, convolution, convolution_data_gradient, convolution_weight_gradient
+
 
 @convolution_data_gradient.shortcut
 def _spread_few_windows(grad: Value, weight: Value, *, geometry: Geometry, groups: int) -> Value | None:
@@ -127,3 +129,10 @@ def _with_epilogue(a: Value, b: Value, *terms: Value, product: Primitive, **attr
         b = columns.T if product is matmul else columns.reshape(*packed)
     out = sum(terms, product(a, b, **attrs))
     return f.relu(out) if relu else out
+
+
+@Primitive
+def narrow_product(a: Value, b: Value, *terms: Value, product: Primitive, **attrs: object) -> Type:
+    """A product of half-precision factors that is summed in float32, takes `with_epilogue`'s terms, and rounds once."""
+    wide = (Value(factor.shape, dtypes.float32) for factor in (a, b))
+    return with_epilogue.type_rule(*wide, product=product, **attrs)[0], a.dtype

@@ -28,6 +28,7 @@ if not IS_ON_CARD and not OBSTACLE:
     stand_in.install()
     compiling.build_image = stand_in.build_image
     os.environ["GLUONIC_KERNEL_CACHE"] = str(stand_in.IMAGES / "kernels")
+    os.environ["GLUONIC_VENDOR_LIBRARIES"] = "0"  # the real ones need a real driver
 
 
 class SkippedModule(pytest.Module):

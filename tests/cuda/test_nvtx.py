@@ -13,13 +13,16 @@ PROFILER = r"""
 
 static void* keep(void*, const char* text) { return strdup(text); }
 static void* new_domain(const char* name) { return strdup(name ? name : ""); }
-static int push(void*, const nvtxEventAttributes_t* range) { return printf("push %s %x\n", range->message.ascii, range->color); }
+static int push(void*, const nvtxEventAttributes_t* range) {
+    return printf("push %s %x\n", range->message.ascii, range->color);
+}
 static int pop(void*) { return puts("pop"); }
 
 extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t exports) {
     NvtxFunctionTable table;
     unsigned size;
-    ((const NvtxExportTableCallbacks*)exports(NVTX_ETID_CALLBACKS))->GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size);
+    auto callbacks = (const NvtxExportTableCallbacks*)exports(NVTX_ETID_CALLBACKS);
+    callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size);
     *table[NVTX_CBID_CORE2_DomainCreateA] = (NvtxFunctionPointer)new_domain;
     *table[NVTX_CBID_CORE2_DomainRegisterStringA] = (NvtxFunctionPointer)keep;
     *table[NVTX_CBID_CORE2_DomainRangePushEx] = (NvtxFunctionPointer)push;

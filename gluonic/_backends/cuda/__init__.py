@@ -1,7 +1,17 @@
 """The CUDA back end. Importing its modules registers their lowerings. None of them needs PyCUDA until a card opens."""
 
 from gluonic._backends import factorizations
-from gluonic._backends.cuda import indexing, irregular, network, ordering, reductions, sampling, sparse, tensor
+from gluonic._backends.cuda import (
+    indexing,
+    irregular,
+    network,
+    ordering,
+    products,
+    reductions,
+    sampling,
+    sparse,
+    tensor,
+)
 from gluonic._backends.cuda.schedule import CudaSchedule
 
 CudaSchedule.lowers(*factorizations.ROUTINES)(factorizations.factorize)

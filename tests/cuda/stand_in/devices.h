@@ -11,7 +11,9 @@ static CUcontext device_at(CUdevice ordinal) {
     return &devices[ordinal];
 }
 
-static int shared_memory_limit(CUcontext device) { return device->architecture >= 80 ? stand_in::most_dynamic_shared : 64 << 10; }
+static int shared_memory_limit(CUcontext device) {
+    return device->architecture >= 80 ? stand_in::most_dynamic_shared : 64 << 10;
+}
 
 CUresult cuInit(unsigned flags) {
     if (flags) return CUDA_ERROR_INVALID_VALUE;
@@ -189,7 +191,8 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
 
 CUresult cuCtxDisablePeerAccess(CUcontext peer) {
     return entry([&] {
-        require(valid(peer) != current_context() && current_context()->reaches_peer, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+        require(valid(peer) != current_context() && current_context()->reaches_peer,
+                CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
         current_context()->reaches_peer = false;
     });
 }

@@ -50,7 +50,8 @@ static char* allocate(size_t size, bool is_pinned) {
     require(size <= size_t(1) << 35, CUDA_ERROR_OUT_OF_MEMORY);
     size_t mapped = round_up(size, page_bytes);
     char* guard = (char*)mmap(nullptr, mapped + 2 * page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    require(guard != MAP_FAILED && !mprotect(guard + page_bytes, mapped, PROT_READ | PROT_WRITE), CUDA_ERROR_OUT_OF_MEMORY);
+    require(guard != MAP_FAILED && !mprotect(guard + page_bytes, mapped, PROT_READ | PROT_WRITE),
+            CUDA_ERROR_OUT_OF_MEMORY);
     memset(guard + page_bytes, 0xFF, mapped);
     char* start = guard + page_bytes + mapped - round_up(size, allocation_alignment);
     allocations[size_t(start)] = {context, is_pinned, start, size};
@@ -66,7 +67,8 @@ static void release(size_t address, bool is_pinned) {
     Allocation gone = found->second;
     for (int ordinal = 0; ordinal < device_count; ++ordinal)
         if (is_pinned || gone.context == &devices[ordinal]) finish_device(&devices[ordinal]);
-    mmap(gone.first_page(), gone.mapped_bytes(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+    mmap(gone.first_page(), gone.mapped_bytes(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1,
+         0);
     if (!is_pinned) gone.context->memory_used -= gone.size;
     allocations.erase(found);
 }
@@ -122,7 +124,9 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
         switch (attribute) {
             case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext*)value = found->context; break;
             case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int*)value = found->context->ordinal; break;
-            case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *(unsigned*)value = found->is_pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE; break;
+            case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+                *(unsigned*)value = found->is_pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+                break;
             case CU_POINTER_ATTRIBUTE_HOST_POINTER: require(found->is_pinned); [[fallthrough]];
             case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: *(CUdeviceptr*)value = address; break;
             case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned*)value = 0; break;
@@ -150,15 +154,20 @@ static void copy(size_t to, Side to_side, size_t from, Side from_side, size_t si
     CUstream stream = resolve(handle);
     if (!size) return;
     Place target = place_of(to, size), source = place_of(from, size);
-    auto fits = [](Place place, Side side) { return side == Side::either || place != (side == Side::host ? Place::device : Place::pageable); };
+    auto fits = [](Place place, Side side) {
+        return side == Side::either || place != (side == Side::host ? Place::device : Place::pageable);
+    };
     require(to && from && fits(target, to_side) && fits(source, from_side));
     if (source == Place::pageable && target == Place::device) {
         if (!is_async) finish(stream);
-        submit(stream, [to, staged = std::vector<char>((char*)from, (char*)from + size)] { memcpy((void*)to, staged.data(), staged.size()); });
+        submit(stream, [to, staged = std::vector<char>((char*)from, (char*)from + size)] {
+            memcpy((void*)to, staged.data(), staged.size());
+        });
         return;
     }
     submit(stream, [=] {
-        bool was_released = (target != Place::pageable && !allocation_at(to)) || (source != Place::pageable && !allocation_at(from));
+        bool was_released =
+            (target != Place::pageable && !allocation_at(to)) || (source != Place::pageable && !allocation_at(from));
         if (was_released) stream->context->sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
         else memmove((void*)to, (void*)from, size);
     });
@@ -166,12 +175,12 @@ static void copy(size_t to, Side to_side, size_t from, Side from_side, size_t si
     if (target == Place::pageable || source == Place::pageable || (involves_host && !is_async)) finish(stream);
 }
 
-#define COPIES(name, To, to_side, From, from_side)                                                              \
-    CUresult name(To to, From from, size_t size) {                                                              \
+#define COPIES(name, To, to_side, From, from_side)                                                                   \
+    CUresult name(To to, From from, size_t size) {                                                                   \
         return entry([&] { copy(size_t(to), Side::to_side, size_t(from), Side::from_side, size, nullptr, false); }); \
-    }                                                                                                           \
-    CUresult name##Async(To to, From from, size_t size, CUstream stream) {                                      \
-        return entry([&] { copy(size_t(to), Side::to_side, size_t(from), Side::from_side, size, stream, true); }); \
+    }                                                                                                                \
+    CUresult name##Async(To to, From from, size_t size, CUstream stream) {                                           \
+        return entry([&] { copy(size_t(to), Side::to_side, size_t(from), Side::from_side, size, stream, true); });   \
     }
 COPIES(cuMemcpy, CUdeviceptr, either, CUdeviceptr, either)
 COPIES(cuMemcpyHtoD, CUdeviceptr, device, const void*, host)
@@ -181,12 +190,15 @@ COPIES(cuMemcpyDtoD, CUdeviceptr, device, CUdeviceptr, device)
 static void require_owner(CUdeviceptr address, CUcontext context) {
     require(allocation_at(address));
     if (allocation_at(address)->context == valid(context)) return;
-    fputs("stand-in driver: a peer copy names the wrong context. PyCUDA's memcpy_peer ignores the contexts that it is "
-          "given; memcpy_dtod_async copies between devices too.\n", stderr);
+    fputs(
+        "stand-in driver: a peer copy names the wrong context. PyCUDA's memcpy_peer ignores the contexts that it is "
+        "given; memcpy_dtod_async copies between devices too.\n",
+        stderr);
     throw CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size, CUstream stream) {
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size,
+                           CUstream stream) {
     return entry([&] {
         if (size) require_owner(to, to_context), require_owner(from, from_context);
         copy(to, Side::device, from, Side::device, size, stream, true);
@@ -197,7 +209,8 @@ CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CU
     return entry([&] {
         if (size) require_owner(to, to_context), require_owner(from, from_context);
         CUstream stream = resolve(CUstream());
-        for (CUcontext context : {to_context, from_context}) submit(&valid(context)->legacy, [] {}), wait_for(stream, context->legacy.end());
+        for (CUcontext context : {to_context, from_context})
+            submit(&valid(context)->legacy, [] {}), wait_for(stream, context->legacy.end());
         copy(to, Side::device, from, Side::device, size, stream, true);
         for (CUcontext context : {to_context, from_context}) wait_for(&context->legacy, stream->end());
     });
@@ -208,7 +221,8 @@ template <class T> static void fill(CUdeviceptr address, T value, size_t count, 
     require(stream->context == current_context(), CUDA_ERROR_INVALID_HANDLE);
     if (!count) return;
     require(address % sizeof(T) == 0 && place_of(address, count * sizeof(T)) != Place::pageable);
-    require(allocation_at(address)->is_pinned || allocation_at(address)->context == stream->context || stream->context->reaches_peer);
+    require(allocation_at(address)->is_pinned || allocation_at(address)->context == stream->context ||
+            stream->context->reaches_peer);
     submit(stream, [=] { std::fill_n((T*)address, count, value); });
 }
 

@@ -42,7 +42,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
         ImageHeader header;
         memcpy(&header, image, sizeof header);
         int built_for = header.architecture;
-        require(built_for / 10 == context->architecture / 10 && built_for <= context->architecture, CUDA_ERROR_NO_BINARY_FOR_GPU);
+        require(built_for / 10 == context->architecture / 10 && built_for <= context->architecture,
+                CUDA_ERROR_NO_BINARY_FOR_GPU);
 
         // The loader takes two libraries of one name for the same library.
         static size_t loaded;
@@ -62,7 +63,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options, void** values) {
     for (unsigned number = 0; number < count; ++number)
-        if (options[number] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES || options[number] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+        if (options[number] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
+            options[number] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
             values[number] = nullptr;
     return cuModuleLoadData(module, image);
 }
@@ -104,7 +106,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
     return entry([&] {
         if (attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *value = resolve(function)->kernel.most_threads;
-        else if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) *value = resolve(function)->most_dynamic_shared;
+        else if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+            *value = resolve(function)->most_dynamic_shared;
         else throw CUDA_ERROR_NOT_SUPPORTED;
     });
 }
@@ -169,17 +172,21 @@ static void run_launch(CUfunction function, Parameters& parameters, dim3 grid, d
 
     char where[96] = "";
     const uint3 &at = stand_in::position.block, &thread = stand_in::position.thread;
-    if (fault.code) snprintf(where, sizeof where, ", block (%u, %u, %u), thread (%u, %u, %u)", at.x, at.y, at.z, thread.x, thread.y, thread.z);
+    if (fault.code)
+        snprintf(where, sizeof where, ", block (%u, %u, %u), thread (%u, %u, %u)", at.x, at.y, at.z, thread.x, thread.y,
+                 thread.z);
     for (const Allocation* allocation : named)
-        if (allocation->repair_margins() && !fault.code) fault = {CUDA_ERROR_ILLEGAL_ADDRESS, "a write just outside an allocation"};
+        if (allocation->repair_margins() && !fault.code)
+            fault = {CUDA_ERROR_ILLEGAL_ADDRESS, "a write just outside an allocation"};
     if (!fault.code) return;
     context->sticky_error = CUresult(fault.code);
     last_fault = function->name + where + ": " + fault.cause;
     fprintf(stderr, "stand-in driver: %s\n", last_fault.c_str());
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-                        unsigned block_z, unsigned shared_bytes, CUstream handle, void** separate, void** extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream handle, void** separate,
+                        void** extra) {
     return entry([&] {
         CUcontext context = current_context();
         CUstream stream = resolve(handle);

@@ -125,7 +125,9 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
     });
 }
 
-static bool is_complete(CUevent event) { return !event->mark.stream || event->mark.stream->completed() >= event->mark.count; }
+static bool is_complete(CUevent event) {
+    return !event->mark.stream || event->mark.stream->completed() >= event->mark.count;
+}
 
 CUresult cuEventSynchronize(CUevent event) {
     return entry([&] { run_until(resolve(event)->mark), healthy(event->context); });

@@ -208,7 +208,8 @@ void share(const volatile void* start, unsigned long size) {
     memset(const_cast<void*>(start), 0xFF, size);
     if (!kernel) return;  // declared outside a function, and announced as its module loads
     if ((shared_bytes += size) > most_static_shared) fail(launch_failed, "more than 48 KB of static shared memory");
-    if (shared_count == sizeof shared_variables / sizeof *shared_variables) fail(launch_failed, "too many shared variables");
+    if (shared_count == sizeof shared_variables / sizeof *shared_variables)
+        fail(launch_failed, "too many shared variables");
     shared_variables[shared_count++] = start;
 }
 

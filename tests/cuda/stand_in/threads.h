@@ -5,7 +5,10 @@
 namespace stand_in {
 
 // A driver error code and its cause. Code 0 is success.
-struct Fault { int code; const char* cause; };
+struct Fault {
+    int code;
+    const char* cause;
+};
 
 constexpr unsigned most_dynamic_shared = 163 << 10;
 

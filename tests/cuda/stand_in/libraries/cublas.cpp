@@ -12,9 +12,9 @@ int cublasSetStream_v2(Handle* handle, CUstream stream) { return handle->stream 
 int cublasSetMathMode(Handle*, int) { return 0; }
 
 int cublasGemmStridedBatchedEx(Handle* handle, int transposes_a, int transposes_b, int m, int n, int k, void* alpha,
-                               void* a_start, int a_type, int lda, long long a_spacing, void* b_start, int b_type, int ldb,
-                               long long b_spacing, void* beta, void* c_start, int c_type, int ldc, long long c_spacing,
-                               int count, int compute_type, int) {
+                               void* a_start, int a_type, int lda, long long a_spacing, void* b_start, int b_type,
+                               int ldb, long long b_spacing, void* beta, void* c_start, int c_type, int ldc,
+                               long long c_spacing, int count, int compute_type, int) {
     ++stand_in_calls;
     stand_in_last_mode = compute_type;
     Array a{a_start, a_type}, b{b_start, b_type}, c{c_start, c_type};
@@ -24,8 +24,10 @@ int cublasGemmStridedBatchedEx(Handle* handle, int transposes_a, int transposes_
     };
     if (!handle->is_current() || stand_in_is_failing) return execution_failed;
     if (!fits(a, transposes_a ? k : m, transposes_a ? m : k, lda, a_spacing)) return invalid_value;
-    if (!fits(b, transposes_b ? n : k, transposes_b ? k : n, ldb, b_spacing) || !fits(c, m, n, ldc, c_spacing)) return invalid_value;
-    bool suits = a_type == 1 ? compute_type == compute_64f : compute_type == compute_32f || (!a_type && compute_type == compute_tf32);
+    if (!fits(b, transposes_b ? n : k, transposes_b ? k : n, ldb, b_spacing) || !fits(c, m, n, ldc, c_spacing))
+        return invalid_value;
+    bool suits = a_type == 1 ? compute_type == compute_64f
+                             : compute_type == compute_32f || (!a_type && compute_type == compute_tf32);
     if (a_type != b_type || a_type != c_type || !suits) return not_supported;
 
     double scale = Array{alpha, a_type == 1}.read(0), keep = Array{beta, a_type == 1}.read(0);

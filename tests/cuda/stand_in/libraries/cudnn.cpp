@@ -8,14 +8,31 @@
 enum { not_initialized = 1001, bad_parameter = 2000, not_supported = 3000, execution_failed = 5000 };
 enum { forward = 10, weight_gradient = 11, data_gradient = 12, heuristics = 4 };  // kinds of descriptor
 enum Attribute {
-    convolution_mode = 101, dilations, filter_strides, post_paddings, pre_paddings,
-    heuristics_graph = 201, heuristics_results,
-    config_engine = 300, config_workspace = 303, config_shared_memory,
-    plan_config = 401, plan_workspace,
-    graph_operations = 801, graph_engine_count,
-    tensor_alignment = 900, tensor_type, tensor_sizes, tensor_strides, tensor_id = 906,
-    pack_ids = 1000, pack_pointers, pack_workspace = 1003,
-    engine_graph = 1300, engine_number, engine_notes = 1303,
+    convolution_mode = 101,
+    dilations,
+    filter_strides,
+    post_paddings,
+    pre_paddings,
+    heuristics_graph = 201,
+    heuristics_results,
+    config_engine = 300,
+    config_workspace = 303,
+    config_shared_memory,
+    plan_config = 401,
+    plan_workspace,
+    graph_operations = 801,
+    graph_engine_count,
+    tensor_alignment = 900,
+    tensor_type,
+    tensor_sizes,
+    tensor_strides,
+    tensor_id = 906,
+    pack_ids = 1000,
+    pack_pointers,
+    pack_workspace = 1003,
+    engine_graph = 1300,
+    engine_number,
+    engine_notes = 1303,
 };
 
 // In the order of the heuristics: one that is not deterministic, one on tensor cores, and two plain ones.
@@ -41,8 +58,10 @@ struct Convolution {
     Descriptor *how, *x, *w, *y;
 
     explicit Convolution(Descriptor& operation) {
-        if (operation.kind == forward) how = &operation.part(702), w = &operation.part(703), x = &operation.part(704), y = &operation.part(705);
-        else if (operation.kind == data_gradient) how = &operation.part(708), w = &operation.part(709), x = &operation.part(710), y = &operation.part(711);
+        if (operation.kind == forward)
+            how = &operation.part(702), w = &operation.part(703), x = &operation.part(704), y = &operation.part(705);
+        else if (operation.kind == data_gradient)
+            how = &operation.part(708), w = &operation.part(709), x = &operation.part(710), y = &operation.part(711);
         else how = &operation.part(714), w = &operation.part(715), x = &operation.part(716), y = &operation.part(717);
     }
 
@@ -52,29 +71,35 @@ struct Convolution {
         for (size_t axis = 0; axis + 2 < in.size(); ++axis) {
             int64_t before = how->values[pre_paddings].at(axis), after = how->values[post_paddings].at(axis);
             int64_t room = in[axis + 2] + before + after - (taps[axis + 2] - 1) * how->values[dilations].at(axis) - 1;
-            if (before < 0 || after < 0 || room < 0 || out[axis + 2] != room / how->values[filter_strides].at(axis) + 1) return false;
+            if (before < 0 || after < 0 || room < 0 || out[axis + 2] != room / how->values[filter_strides].at(axis) + 1)
+                return false;
         }
-        return in[0] == out[0] && taps[0] == out[1] && in[1] % taps[1] == 0 && taps[0] % (in[1] / taps[1]) == 0 && how->number(convolution_mode) == 1;
+        return in[0] == out[0] && taps[0] == out[1] && in[1] % taps[1] == 0 && taps[0] % (in[1] / taps[1]) == 0 &&
+               how->number(convolution_mode) == 1;
     }
 
     // Calls `visit` with the offsets in x, w and y of each term of the convolution.
     void each_term(const std::function<void(const int64_t*)>& visit) const {
         auto &in = x->values[tensor_sizes], &taps = w->values[tensor_sizes], &out = y->values[tensor_sizes];
         auto &xs = x->values[tensor_strides], &ws = w->values[tensor_strides], &ys = y->values[tensor_strides];
-        auto &stride = how->values[filter_strides], &dilation = how->values[dilations], &pad = how->values[pre_paddings];
+        auto &stride = how->values[filter_strides], &dilation = how->values[dilations],
+             &pad = how->values[pre_paddings];
         int64_t group_filters = taps[0] / (in[1] / taps[1]);
-        std::function<void(size_t, int64_t, int64_t, int64_t)> descend = [&](size_t axis, int64_t i, int64_t j, int64_t k) {
+        std::function<void(size_t, int64_t, int64_t, int64_t)> descend = [&](size_t axis, int64_t i, int64_t j,
+                                                                             int64_t k) {
             if (axis < in.size()) {
                 for (int64_t window = 0; window < out[axis]; ++window)
                     for (int64_t tap = 0; tap < taps[axis]; ++tap) {
                         int64_t at = window * stride[axis - 2] + tap * dilation[axis - 2] - pad[axis - 2];
-                        if (at >= 0 && at < in[axis]) descend(axis + 1, i + at * xs[axis], j + tap * ws[axis], k + window * ys[axis]);
+                        if (at >= 0 && at < in[axis])
+                            descend(axis + 1, i + at * xs[axis], j + tap * ws[axis], k + window * ys[axis]);
                     }
                 return;
             }
             for (int64_t filter = 0; filter < taps[0]; ++filter)
                 for (int64_t channel = 0; channel < taps[1]; ++channel) {
-                    int64_t offsets[] = {i + (filter / group_filters * taps[1] + channel) * xs[1], j + filter * ws[0] + channel * ws[1], k + filter * ys[1]};
+                    int64_t offsets[] = {i + (filter / group_filters * taps[1] + channel) * xs[1],
+                                         j + filter * ws[0] + channel * ws[1], k + filter * ys[1]};
                     visit(offsets);
                 }
         };
@@ -111,19 +136,26 @@ int cudnnBackendSetAttribute(Descriptor* descriptor, int attribute, int type, in
 }
 
 int cudnnBackendFinalize(Descriptor* descriptor) {
-    if (descriptor->kind >= forward && descriptor->kind <= data_gradient && !Convolution(*descriptor).is_consistent()) return bad_parameter;
+    if (descriptor->kind >= forward && descriptor->kind <= data_gradient && !Convolution(*descriptor).is_consistent())
+        return bad_parameter;
     descriptor->values[config_workspace] = descriptor->values[plan_workspace] = {workspace_bytes};
     descriptor->values[graph_engine_count] = {engine_count};
     if (descriptor->kind != heuristics) return 0;
     for (int64_t number = 0; number < engine_count; ++number) {
-        auto engine = new Descriptor{2, {{engine_graph, descriptor->values[heuristics_graph]}, {engine_number, {number}}, {engine_notes, notes_of_engine[number]}}};
-        auto config = new Descriptor{3, {{config_engine, {int64_t(engine)}}, {config_workspace, {workspace_bytes}}, {config_shared_memory, {0}}}};
+        auto engine = new Descriptor{2,
+                                     {{engine_graph, descriptor->values[heuristics_graph]},
+                                      {engine_number, {number}},
+                                      {engine_notes, notes_of_engine[number]}}};
+        auto config = new Descriptor{
+            3,
+            {{config_engine, {int64_t(engine)}}, {config_workspace, {workspace_bytes}}, {config_shared_memory, {0}}}};
         descriptor->values[heuristics_results].push_back(int64_t(config));
     }
     return 0;
 }
 
-int cudnnBackendGetAttribute(Descriptor* descriptor, int attribute, int type, int64_t room, int64_t* count, char* found) {
+int cudnnBackendGetAttribute(Descriptor* descriptor, int attribute, int type, int64_t room, int64_t* count,
+                             char* found) {
     const auto& values = descriptor->values[attribute];
     int64_t given = found && room ? std::min<int64_t>(room, values.size()) : 0;
     for (int64_t i = 0; i < given; ++i) {
@@ -149,17 +181,23 @@ int cudnnBackendExecute(Handle* handle, Descriptor* plan, Descriptor* pack) {
         size_t place = std::find(ids.begin(), ids.end(), tensor->number(tensor_id)) - ids.begin();
         if (place == ids.size()) return bad_parameter;
         Array array{reinterpret_cast<void*>(pack->values[pack_pointers][place]), int(tensor->number(tensor_type))};
-        if (size_t(array.start) % tensor->number(tensor_alignment) || !handle->holds(array.start, span_of(*tensor) * array.element_size())) return bad_parameter;
+        if (size_t(array.start) % tensor->number(tensor_alignment) ||
+            !handle->holds(array.start, span_of(*tensor) * array.element_size()))
+            return bad_parameter;
         arrays.push_back(array);
     }
     void* workspace = reinterpret_cast<void*>(pack->number(pack_workspace));
     if (!handle->holds(workspace, workspace_bytes)) return bad_parameter;
 
-    int result = operation.kind == forward ? 2 : operation.kind == data_gradient ? 0 : 1, one = (result + 1) % 3, other = (result + 2) % 3;
+    int result = operation.kind == forward         ? 2
+                 : operation.kind == data_gradient ? 0
+                                                   : 1,
+        one = (result + 1) % 3, other = (result + 2) % 3;
     bool is_queued = handle->submit([=, span = span_of(*tensors[result])] {
         memset(workspace, 0xFF, workspace_bytes);
         std::vector<double> sums(span);
-        convolution.each_term([&](const int64_t* at) { sums[at[result]] += arrays[one].read(at[one]) * arrays[other].read(at[other]); });
+        convolution.each_term(
+            [&](const int64_t* at) { sums[at[result]] += arrays[one].read(at[one]) * arrays[other].read(at[other]); });
         for (int64_t index = 0; index < span; ++index) arrays[result].write(index, sums[index]);
     });
     return is_queued ? 0 : execution_failed;

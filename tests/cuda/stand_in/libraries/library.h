@@ -36,7 +36,9 @@ struct Handle {
         CUdeviceptr base, address = CUdeviceptr(start);
         CUcontext owner;
         size_t room;
-        if (cuMemGetAddressRange(&base, &room, address) || cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, address)) return false;
+        if (cuMemGetAddressRange(&base, &room, address) ||
+            cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_CONTEXT, address))
+            return false;
         return owner == context && address + size <= base + room;
     }
 
@@ -62,7 +64,9 @@ struct Array {
         uint32_t bits = static_cast<uint16_t*>(start)[index];
         if (type != 2) return __builtin_bit_cast(float, bits << 16);
         int exponent = bits >> 10 & 31, fraction = bits & 1023;
-        double size = exponent == 31 ? (fraction ? NAN : INFINITY) : exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+        double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                      : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                     : ldexp(fraction, -24);
         return bits >> 15 ? -size : size;
     }
 
@@ -77,6 +81,7 @@ struct Array {
         int infinity = (2 * bias + 1) << digits, sign = signbit(value) ? 0x8000 : 0;
         if (!isfinite(value)) return sign | infinity | isnan(value);
         int exponent = fmax(logb(value), 1 - bias);
-        return sign | int(fmin(((exponent + bias - 1) << digits) + nearbyint(ldexp(fabs(value), digits - exponent)), infinity));
+        return sign | int(fmin(((exponent + bias - 1) << digits) + nearbyint(ldexp(fabs(value), digits - exponent)),
+                               infinity));
     }
 };
