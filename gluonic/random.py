@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonic._base.context import Context, require_usable
+from gluonic._base.context import Context, num_gpus, require_usable
 from gluonic._ext import generator
 from gluonic.context import Device
 from gluonic.ndarray.random import (
@@ -68,11 +68,11 @@ def _fresh_python_seed() -> object:
 
 
 def seed(seed_state: int, ctx: Context | str = "all", *, device: Context | str = "all") -> None:
-    """Seed the random numbers. All CPU contexts share one generator. Without a seed, every run differs."""
+    """Seed the random numbers. All devices share one generator. Without a seed, every run differs."""
     global _governs_host, _numpy_seed_seen, _augmenter, _python_seed_seen
     for place in (ctx, device):
-        if place != "all":
-            require_usable(Context(place))
+        if place != "all" and Context(place).device_type == "gpu" and Context(place).device_id not in range(num_gpus()):
+            require_usable(Context(place))  # which raises. A card that exists is left alone
     try:
         generator.seed(operator.index(seed_state) % 2**64)
     except TypeError:

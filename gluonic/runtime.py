@@ -1,5 +1,6 @@
 """What this build, on this machine, can do."""
 
+import importlib.util
 import platform
 from collections import OrderedDict
 from typing import ClassVar, NamedTuple
@@ -8,7 +9,7 @@ from gluonic._ext import isa, team
 
 # The names that MXNet's builds report, which libraries ask about.
 _ABSENT = """
-    CUDA CUDNN NCCL CUDA_RTC CUTENSOR TENSORRT SSE BLAS_OPEN BLAS_ATLAS BLAS_MKL BLAS_APPLE LAPACK MKLDNN ONEDNN OPENCV
+    NCCL CUTENSOR TENSORRT SSE BLAS_OPEN BLAS_ATLAS BLAS_MKL BLAS_APPLE LAPACK MKLDNN ONEDNN OPENCV
     CAFFE PROFILER DIST_KVSTORE CXX14 SIGNAL_HANDLER DEBUG TVM_OP JEMALLOC
 """
 
@@ -21,8 +22,12 @@ class Feature(NamedTuple):
         return f"{'✔' if self.enabled else '✖'} {self.name}"
 
 
+def _is_installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None
+
+
 def feature_list() -> list[Feature]:
-    """Return every feature. Those of the CPU say which instructions the kernels use."""
+    """Return every feature. The CPU's say which instructions the kernels use, and CUDA's what is installed."""
     has_avx2 = isa.NAME in ("avx2", "avx512")
     has_sse2 = platform.machine().lower() in ("x86_64", "amd64")
     present = {
@@ -31,6 +36,8 @@ def feature_list() -> list[Feature]:
         "CPU_SSE4A": False,
         "CPU_AVX512": isa.NAME == "avx512",
         "CPU_NEON": isa.NAME == "neon",
+        **dict.fromkeys(("CUDA", "CUDA_RTC"), _is_installed("pycuda")),
+        "CUDNN": _is_installed("pycuda") and _is_installed("cudnn"),
         "OPENMP": team.has_openmp(),
         "INT64_TENSOR_SIZE": True,
     }

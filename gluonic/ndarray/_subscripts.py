@@ -79,7 +79,15 @@ def _by_operator(array: Any, key: tuple[Any, ...], *value: Any, **options: Any) 
         else index
         for index in indices
     )
-    return array._family[name](array, *value, *uploaded, form=form, **options)
+    return array._family[name](array, *(_beside(array, x) for x in (*value, *uploaded)), form=form, **options)
+
+
+def _beside(array: Any, operand: Any) -> Any:
+    """As in MXNet, an index or an assigned value may be on another device."""
+    if not (getattr(array, "_has_data", False) and getattr(operand, "_has_data", False)) or modes.current_trace():
+        return operand
+    is_on_host = array.context.device_type != "gpu" and operand.context.device_type != "gpu"
+    return operand if is_on_host else operand.as_in_context(array.context)
 
 
 def _from_host(like: Any, data: np.ndarray, dtype: dtypes.DType) -> Any:
@@ -132,7 +140,8 @@ def set_item(array: Any, key: Any, value: Any) -> None:
     if array._is_tracked and modes.is_recording():
         raise recorded_write("assignment")
     if is_number(value) and hasattr(key, "_family") and _has_type(key) and masks.is_device_mask(key):
-        array._family["_npi_boolean_mask_assign_scalar"](array, key, value=value, out=array)  # waits for no count
+        # This way waits for no count.
+        array._family["_npi_boolean_mask_assign_scalar"](array, _beside(array, key), value=value, out=array)
         return
     items = key if type(key) is tuple else (key,)
     by_operator = modes.current_trace() or not all(map(_is_basic, items))
@@ -154,6 +163,6 @@ def set_item(array: Any, key: Any, value: Any) -> None:
         else:
             array._family["_full"](shape=target.shape, dtype=target._dtype, value=value, out=target)
     elif isinstance(value, Array):
-        subscripts.write_window(array, value, **subscripts.placement(window, array.shape), out=array)
+        subscripts.write_window(array, _beside(array, value), **subscripts.placement(window, array.shape), out=array)
     else:
         subscripts.fill_window(array, value=value, **subscripts.placement(window, array.shape), out=array)

@@ -83,9 +83,8 @@ class NDArray(NdMethods, Arithmetic):
         return self.asnumpy() if dtype is None else self.asnumpy().astype(dtype, copy=False)
 
     __dlpack__ = to_dlpack_for_read = to_dlpack_for_write = _sharing.to_dlpack
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _sharing.DLPACK_CPU
+    __dlpack_device__ = _sharing.dlpack_device
+    __cuda_array_interface__ = property(_sharing.cuda_array_interface)
 
     def asscalar(self) -> Any:
         """Return the only element, as a NumPy scalar."""

@@ -101,7 +101,7 @@ def from_numpy(ndarray: np.ndarray, zero_copy: bool = True, array_cls: type[NDAr
     is_protected = not (ndarray.flags.writeable or ndarray.flags.owndata)  # such as a mapped file: a write would crash
     if is_protected or not zero_copy:
         return from_data(array_cls, ndarray, Context("cpu"), ndarray.dtype)
-    shared = _sharing.on_memory_of(array_cls, ndarray)
+    shared = _sharing.on_memory_of(array_cls, ndarray, Context("cpu"))
     ndarray.flags.writeable = False
     return shared
 

@@ -156,16 +156,19 @@ def empty(
 
 
 def from_dlpack(x: Any, *, copy: bool | None = None) -> ndarray:
-    """Return an array on the memory of a DLPack capsule, or of another library's array. Strided data is copied."""
+    """Return an array on the memory of a DLPack capsule, or of another library's array. Strided host data is copied."""
     if isinstance(x, NDArray):
         return asarray(x.detach(), copy=copy)
     is_protected = isinstance(x, onp.ndarray) and not x.flags.writeable
-    source = x if is_protected else _sharing.dlpack_to_numpy(x)
+    source, context = (x, Context("cpu")) if is_protected else _sharing.dlpack_to_numpy(x)
+    if context.device_type == "gpu":
+        shared = _sharing.on_memory_of(ndarray, source, context)
+        return shared.copy() if copy else shared
     if copy is False or not (copy or is_protected or not (source.flags.c_contiguous and source.flags.aligned)):
         if is_protected:
             raise ValueError("from_dlpack: copy=False, but read-only memory cannot be shared.")
-        return _sharing.on_memory_of(ndarray, source)
-    return from_data(ndarray, source, Context("cpu"), source.dtype)
+        return _sharing.on_memory_of(ndarray, source, context)
+    return from_data(ndarray, source, context, source.dtype)
 
 
 def genfromtxt(*args: Any, ctx: Context | None = None, device: Context | None = None, **kwargs: Any) -> ndarray:
