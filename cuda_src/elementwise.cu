@@ -2,6 +2,7 @@
 #pragma once
 #include "common.cuh"
 
+DEVICE double copysign(int size, double sign) { return copysign((double)size, sign); }
 DEVICE float normal_cdff(float x) { return normcdff(x); }
 DEVICE double normal_cdf(double x) { return normcdf(x); }
 DEVICE float normal_pdff(float x) { return expf(-x * x / 2) * 0.3989422804f; }
@@ -35,7 +36,7 @@ template <typename T, int Rank> struct Strided {
     template <int Width> DEVICE Lanes<Item, Width> blank(const Place<Rank, Width>&) const { return {}; }
 
     template <int Width> DEVICE Lanes<Item, Width> load(const Place<Rank, Width>& place) const {
-        if (Width == 1 || strides[Rank - 1]) return *(const Lanes<Item, Width>*)address(place);
+        if (strides[Rank - 1]) return *(const Lanes<Item, Width>*)address(place);
         Lanes<Item, Width> repeated;
         UNROLL for (int lane = 0; lane < Width; lane++) repeated.at[lane] = *address(place);
         return repeated;

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from gluonic._base.context import Context, num_gpus, one_device
+from gluonic._base.context import Context, gpu_memory_info, num_gpus, one_device, opened_gpu
 from gluonic._base.errors import MXNetError
 from gluonic._ext import modes
 from gluonic._ext.modes import api_level, is_np_array, is_np_default_dtype, is_np_shape, set_np_shape
@@ -205,10 +205,14 @@ def get_gpu_count() -> int:
 
 
 def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
-    """Raise, as there is no GPU whose free and total bytes could be given."""
-    raise MXNetError(f"get_gpu_memory: there is no gpu({gpu_dev_id}): gluonic can use {num_gpus()} GPUs here.")
+    """Return a GPU's free and total bytes."""
+    return gpu_memory_info(gpu_dev_id)
 
 
 def get_cuda_compute_capability(ctx: Context | None = None, *, device: Context | None = None) -> int:
-    """Raise, as no device is a usable GPU."""
-    raise ValueError(f"{one_device(ctx, device)} has no compute capability: gluonic can use {num_gpus()} GPUs here.")
+    """Return a GPU's compute capability as one number: 80 for 8.0."""
+    context = one_device(ctx, device)
+    if context is None or context.device_type != "gpu":
+        raise ValueError(f"{context} has no compute capability: give a GPU's context, such as gpu(0).")
+    major, minor = opened_gpu(context.device_id).capability
+    return 10 * major + minor

@@ -22,6 +22,7 @@ def has_card():
     return subprocess.run([sys.executable, "-S", "-c", COUNT_CARDS], capture_output=True).returncode == 0
 
 
+BUILD_BY_NVCC = compiling.build_image
 IS_ON_CARD = importlib.util.find_spec("pycuda") is not None and has_card()
 OBSTACLE = None if IS_ON_CARD else stand_in.obstacle()
 if not IS_ON_CARD and not OBSTACLE:
@@ -38,6 +39,11 @@ class SkippedModule(pytest.Module):
 
 def pytest_pycollect_makemodule(module_path, parent):
     return SkippedModule.from_parent(parent, path=module_path) if OBSTACLE else None
+
+
+@pytest.fixture
+def build_by_nvcc():
+    return BUILD_BY_NVCC
 
 
 @pytest.fixture

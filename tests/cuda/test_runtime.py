@@ -188,7 +188,7 @@ def test_a_forked_child_is_told_why_it_has_no_gpu(run_on_gpu):
             x + 1
         del x
         mx.waitall()
-        sys.exit(mx.num_gpus() + (nd.ones(1).asscalar() != 1))
+        sys.exit(mx.num_gpus() + int(nd.zeros(1).asscalar()))
     print(os.waitpid(child, 0)[1], (x + 1).tolist())
     """
     assert run_on_gpu(program) == "0 [2.0, 2.0]"

@@ -20,7 +20,9 @@ _PACKAGE = Path(__file__).parents[2]
 SOURCES = _PACKAGE / "cuda_src" if (_PACKAGE / "cuda_src").exists() else _PACKAGE.parent / "cuda_src"
 _SHARED_HEADERS = _PACKAGE / "_ext" / "portable"  # which the CPU's kernels include too
 # Contraction into FMA would make a fused chain round differently from its separate steps. Products ask for it by name.
-OPTIONS = ("-std=c++17", "--fmad=false", "-I", str(SOURCES), "-I", str(_SHARED_HEADERS))
+# Warning 186 is of an unsigned number compared with zero, as formulas that serve all integers do.
+_LANGUAGE = ("-std=c++17", "--fmad=false", "--diag-suppress=186")
+OPTIONS = (*_LANGUAGE, "-I", str(SOURCES), "-I", str(_SHARED_HEADERS))
 
 
 class Kernel(NamedTuple):
@@ -45,7 +47,7 @@ def digest(*texts: str) -> str:
 @functools.cache
 def _headers_digest() -> str:
     paths = sorted([*SOURCES.glob("*.cu*"), *_SHARED_HEADERS.glob("*.h")])
-    return digest(*OPTIONS[:2], *(path.read_text() for path in paths))
+    return digest(*_LANGUAGE, *(path.read_text() for path in paths))
 
 
 def module_source(kernels: Sequence[Kernel]) -> str:
