@@ -95,7 +95,11 @@ case("strides", lambda x, y: nd.flip(x, 1) + y, (3, 5, 7, 2), (5, 1, 2))
 case("transposes", hybridized(lambda x: [x.transpose((0, 2, 1)), x.transpose((2, 1, 0))]), (9, 45, 70))
 case("reductions", hybridized(lambda x: [nd.sum(x), nd.mean(x, 0), nd.max(x, 1), nd.min(x, (0, 2))]), (150, 3, 40))
 case("products", lambda x: nd.prod(1 + x / 50, 1), (3, 300), gradient=False)
-case("places", hybridized(lambda x: [nd.argmax(x, 0), nd.argmin(x, 1), nd.argmax(x.flatten(), 1)]), integers(9, 140, 6, 8))
+case(
+    "places",
+    hybridized(lambda x: [nd.argmax(x, 0), nd.argmin(x, 1), nd.argmax(x.flatten(), 1)]),
+    integers(9, 140, 6, 8),
+)
 case("nan", hybridized(lambda x: [nd.argmax(x, 1), nd.max(x, 1), nd.min(x, 0)]), with_specials(20, 60))
 case("truths", lambda x: [mx.np.all(x.as_np_ndarray(), 0), mx.np.any(x.as_np_ndarray() > 28, 1)], integers(30, 20, 40))
 case("scans", hybridized(lambda x: [nd.cumsum(x / 100), nd.cumsum(x / 10, axis=0)]), (150, 120))
@@ -112,13 +116,19 @@ case("pooling-wide", lambda x: nd.Pooling(x, kernel=(17, 16), pool_type="max"), 
 case("take", lambda x, i: nd.take(x, i, axis=1, mode="raise"), (3, 20, 11), integers(20, 50))
 case("assignment", assigned, (3, 20, 11), (3, 50, 11), integers(20, 50, dtype=np.int64), gradient=False)
 case("mask", lambda x, mask: nd.contrib.boolean_mask(x, mask), (300, 2), integers(2, 300))
-case("sort", hybridized(lambda x: [nd.argsort(x), nd.argsort(x, is_ascend=False), nd.topk(x, k=40)]), with_specials(2, 333))
+case(
+    "sort",
+    hybridized(lambda x: [nd.argsort(x), nd.argsort(x, is_ascend=False), nd.topk(x, k=40)]),
+    with_specials(2, 333),
+)
 case("histogram", lambda x, edges: nd.histogram(x, edges)[0], (500,), np.float32([-9, -1, 0, 0.1, 2]), gradient=False)
 case("fourier", hybridized(lambda x: [nd.contrib.fft(x), nd.contrib.ifft(x)]), (3, 2 * 3 * 8 * 7), tolerance=1e-4)
 case("resize", lambda x, grid: nd.BilinearSampler(x, grid / 2), (2, 20, 5, 6), (2, 2, 4, 3))
 case("roi_align", lambda x, r: nd.contrib.ROIAlign(x, r, (2, 3), 0.5), (2, 3, 9, 8), np.float32([[1, 1, 2, 19, 12]]))
 case("roi_pooling", lambda x, r: nd.ROIPooling(x, r, (2, 3), 0.5), (2, 3, 9, 8), np.float32([[1, 1, 2, 19, 12]]))
-BOXES = np.concatenate([integers(2, 2, 270, 1), integers(9999, 2, 270, 1) + 1, integers(9, 2, 270, 4) + [0, 0, 9, 9]], -1)
+BOXES = np.concatenate(
+    [integers(2, 2, 270, 1), integers(9999, 2, 270, 1) + 1, integers(9, 2, 270, 4) + [0, 0, 9, 9]], -1
+)
 case("suppression", lambda x: nd.contrib.box_nms(x, overlap_thresh=0.3, id_index=0), BOXES.astype(np.float32))
 case("matching", lambda x: nd.contrib.bipartite_matching(x, threshold=0.5), (2, 30, 12), gradient=False)
 case("ctc", nd.CTCLoss, (9, 2, 6), integers(5, 2, 3) + 1)
@@ -180,7 +190,9 @@ def test_the_cases_touch_every_kernel():
 @pytest.mark.parametrize("source", [dtypes.float64, dtypes.float16, dtypes.int64, dtypes.uint8], ids=str)
 def test_casts_have_the_cpus_bits(source):
     with np.errstate(all="ignore"):
-        values = np.array([0, -1, 1.5, 2.5, 255.9, 257, 2049, 1e-7, 65520, 2**31, -(2**40) - 1, 1e30, np.nan]).astype(source)
+        values = np.array([0, -1, 1.5, 2.5, 255.9, 257, 2049, 1e-7, 65520, 2**31, -(2**40) - 1, 1e30, np.nan]).astype(
+            source
+        )
     casts = hybridized(lambda x: [x.astype(target) for target in dtypes.ALL])
     on_gpu, on_cpu = (casts(nd.array(values, context, source)) for context in (mx.gpu(), mx.cpu()))
     for got, wanted in zip(on_gpu, on_cpu, strict=True):

@@ -24,7 +24,10 @@ def spills(source, architecture, folder):
     command = ["nvcc", "--cubin", f"-arch={architecture}", "-Xptxas=-v", "-Werror=all-warnings", *compiling.OPTIONS]
     result = subprocess.run([*command, "kernels.cu"], cwd=folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-4000:]
-    return {name: int(size) for name, size in re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", result.stderr)}
+    return {
+        name: int(size)
+        for name, size in re.findall(r"properties for (\w+)\n.* (\d+) bytes spill stores", result.stderr)
+    }
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -48,7 +51,10 @@ def test_every_scalar_function_compiles(architecture, tmp_path):
     for dtype in WORKING:
         usable = [f for f in FUNCTIONS.values() if (f.float_formula if dtypes.is_float(dtype) else f.integers)]
         kind = c_type(dtype)
-        calls = (f"x[{i + 3}] = {f.name}_{kind}({', '.join(['x[0]', 'x[1]', 'x[2]'][: f.arity])});" for i, f in enumerate(usable))
+        calls = (
+            f"x[{i + 3}] = {f.name}_{kind}({', '.join(['x[0]', 'x[1]', 'x[2]'][: f.arity])});"
+            for i, f in enumerate(usable)
+        )
         lines += [chains.scalar_function(f.name, dtype) for f in usable]
         lines.append(f'extern "C" __global__ void all_{kind}({kind}* x) {{ {" ".join(calls)} }}')
     assert {f"all_{c_type(dtype)}" for dtype in WORKING} <= set(spills("\n".join(lines), architecture, tmp_path))

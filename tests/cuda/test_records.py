@@ -20,7 +20,9 @@ def outcome(record, case, host, context):
         arrays = on_device(host)
         is_smooth = record.differentiable or record.gradient
         inputs = zip(arrays, case.inputs, (array.dtype for array in host), strict=True)
-        variables = [array for array, given, dtype in inputs if is_drawn(given) and is_smooth and dtypes.is_float(dtype)]
+        variables = [
+            array for array, given, dtype in inputs if is_drawn(given) and is_smooth and dtypes.is_float(dtype)
+        ]
         for variable in variables:
             variable.attach_grad()
         with autograd.record():
