@@ -38,6 +38,7 @@ def is_bfloat16(dtype: DType) -> bool:
     return dtype.type.__name__ == "bfloat16"
 
 
+@functools.cache
 def code_of(dtype: DType) -> int:
     return _CODES[dtype] if dtype in _CODES or not is_bfloat16(dtype) else len(_IN_NUMPY)
 

@@ -1,4 +1,4 @@
-# cython: boundscheck=True, wraparound=True
+# cython: boundscheck=True, wraparound=True, nonecheck=True
 """The primitive graph: its values, nodes and primitives, and the one way to rewrite it."""
 
 cimport cython
@@ -97,12 +97,12 @@ cdef class Node:
     cdef readonly object operator
     cdef readonly long long serial
 
-    cpdef list with_inputs(self, inputs):
+    cpdef list with_inputs(self, list inputs):
         """Apply the same primitive to other inputs of the same types."""
-        cdef Typed old, new
+        cdef Typed old
         if self.primitive.shortcut_rule is not None:
-            for old, new in zip(self.inputs, inputs):
-                if maker(new) is not maker(old):
+            for index in range(len(self.inputs)):
+                if maker(inputs[index]) is not maker(self.inputs[index]):
                     shortcut = self.primitive.shortcut_rule(*inputs, **self.attrs)
                     if shortcut is not None:
                         return [shortcut]
@@ -186,9 +186,10 @@ cdef class Graph:
 
     def __init__(self, inputs, outputs):
         self.inputs, self.outputs, self.nodes, self.primitives = list(inputs), list(outputs), [], set()
-        cdef set seen = set(inputs)  # the inputs, and the nodes that are found
-        cdef list pending = list(outputs)
         cdef Typed value
+        # The nodes that are found, and the inputs behind which there are more.
+        cdef set seen = {value for value in self.inputs if value.node is not None}
+        cdef list pending = list(self.outputs)
         while pending:
             value = <Typed?>pending.pop()
             if value.node is not None and value.node not in seen and value not in seen:
@@ -207,9 +208,9 @@ cdef class Graph:
             users = defaultdict(list)
             for node in self.nodes:
                 for value in node.inputs:
-                    (<list>users[value]).append(node)
+                    add_user(<dict>users, value, node)
             for value in self.outputs:
-                (<list>users[value]).append(None)
+                add_user(<dict>users, value, None)
             self._users = users
         return self._users
 
@@ -268,6 +269,15 @@ cdef class Graph:
                     found.update(node.outputs)
         return found
 
+    def leaving(self, set values not None):
+        """Return, in order, those of the values that are outputs, or are read by a node that makes others."""
+        cdef list read = []
+        cdef Node node
+        for node in self.nodes:
+            if node.outputs[0] not in values:
+                read.extend(node.inputs)
+        return [value for value in read + self.outputs if value in values]
+
     def recipe(self):
         """Return what is equal for graphs of the same nodes, and the values that it reads but does not make."""
         cdef dict numbers = {}
@@ -283,12 +293,28 @@ cdef class Graph:
                 numbers[value] = len(numbers)
         return (*steps, *replaced(self.outputs, numbers)), sources
 
-    def applied_to(self, inputs):
-        """Make the nodes again, on other inputs of the same types, and return the new outputs."""
-        cdef dict new = dict(zip(self.inputs, inputs))
+    def applied_to(self, list inputs not None, Primitive idle=None):
+        """Make the nodes again on other inputs of the same types, and return the new outputs.
+
+        `idle` is a primitive to leave out, whose result is its input.
+        """
+        cdef dict new = {self.inputs[index]: inputs[index] for index in range(len(self.inputs))}
+        cdef Node node
         for node in self.nodes:
-            copy(node, new)
+            if node.primitive is idle:
+                new[node.outputs[0]] = new.get(node.inputs[0], node.inputs[0])
+            else:
+                copy(node, new)
         return replaced(self.outputs, new)
+
+
+cdef int add_user(dict users, value, Node node) except -1:
+    cdef list earlier = users.get(value)
+    if earlier is None:
+        users[value] = [node]
+    else:
+        earlier.append(node)
+    return 0
 
 
 cdef bint matches(Node node, Primitive primitive, dict attrs) except -1:

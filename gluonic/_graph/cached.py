@@ -43,7 +43,7 @@ class GraphFunction(Dispatcher):
         if kwargs or len(inputs) != len(self.inputs) or not all(isinstance(value, Value) for value in inputs):
             raise MXNetError(f"{self.__name__} takes {len(self.inputs)} arrays, by position.")
         with compilation:
-            result = self._expansion(inputs, compilation.words, compilation.wants_gradients)
+            result = self._expansion(inputs, compilation.wants_gradients)
         return compilation.finish(result, self._steady)
 
     @functools.cached_property

@@ -132,7 +132,7 @@ class Inference:
         if key not in self._runs:
             values = [self.operand(entry) for entry in node.inputs]
             try:
-                self._runs[key] = values, node.apply(values).outputs
+                self._runs[key] = values, _outputs(node, values)
             except Undecided:
                 self._runs[key] = values, ()
         values, outputs = self._runs[key]
@@ -148,6 +148,13 @@ class Inference:
 
     def _settle_input(self, entry: Entry) -> bool:
         return not entry.node.inputs and self._settle(entry.node)
+
+
+def _outputs(node: Node, operands: Sequence[Value]) -> Sequence[Value]:
+    if node.is_eager or any(isinstance(operand, OpenValue) for operand in operands):
+        return node.apply(operands).outputs
+    graph, updated = node.kind.body(node.apply, operands)
+    return graph.outputs[: len(graph.outputs) - len(updated)]
 
 
 def _is_complete(value: OpenValue) -> bool:

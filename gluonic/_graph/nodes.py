@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from gluonic import name as naming
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.function import Result
 from gluonic._ext.modes import casting_policy, current_watcher
+from gluonic._graph.kinds import Kind, kind_of
 from gluonic._operators.casting import Policy
 from gluonic._operators.registry import Attributes, Operator
 from gluonic._primitives import Value
@@ -58,16 +59,9 @@ class Node:
         return self.operator.parse(self.attrs, self.label) if self.operator else {}
 
     @cached_property
-    def kind(self) -> Hashable:
-        """Equal for nodes that compute the same function of their inputs, as the steps of an unrolled cell do."""
-        # By its text, a float tells -0.0 from 0.0.
-        attrs = ((type(value), repr(value) if isinstance(value, float) else value) for value in self.parsed.values())
-        kind: Any = self.operator, self.casting, *attrs
-        try:
-            hash(kind)
-        except TypeError:
-            return self.serial
-        return kind
+    def kind(self) -> Kind:
+        """An eager node shares none, since its body may run the user's code, and its attributes hold whole graphs."""
+        return Kind() if self.is_eager else kind_of(self.operator, self.casting, self.parsed)
 
     @cached_property
     def output_names(self) -> list[str]:
@@ -75,7 +69,8 @@ class Node:
 
     @property
     def entries(self) -> list[Entry]:
-        return [Entry(self, index) for index in range(len(self.output_names))]
+        count = len(self.output_names)
+        return [Entry(self, 0)] if count == 1 else [Entry(self, index) for index in range(count)]
 
     @cached_property
     def input_names(self) -> list[str]:

@@ -60,7 +60,7 @@ def _methods(
 
 
 @functools.lru_cache(maxsize=1024)
-def _first(*problem: Any, **how: bool) -> Launch:
+def _first(*problem: Any, **how: Any) -> Launch:
     """Return the likely fastest method. Layers repeat within a network, and from one size of input to another."""
     return next(_methods(*problem, **how))
 
@@ -69,7 +69,7 @@ def _convolve(
     schedule: Schedule, node: Node, kind: str, weight: Shape, inputs: tuple[View, ...], **how: bool
 ) -> list[View]:
     geometry, batch = node.attrs["geometry"], inputs[0].shape[0]
-    problem = kind, inputs[0].dtype, geometry, batch, node.attrs["groups"], weight
+    problem: Any = kind, inputs[0].dtype, geometry, batch, node.attrs["groups"], weight
     launch = autotune.choose(_methods(*problem, **how), node) if settings.autotunes() else _first(*problem, **how)
     flops = 2 * batch * math.prod(geometry.out_size) * math.prod(weight)
     return schedule.run(node, launch, inputs, flops=flops, kernel=node.attrs.get("product", node.primitive).name)
