@@ -51,6 +51,7 @@ class Schedule:
 
     lowerings: ClassVar[dict[Primitive, Lowering]]
     card: ClassVar[Any] = None  # that its plans run on, or None for the CPU
+    caps_relu: ClassVar[bool] = False  # whether its lowering of `with_epilogue` takes a ceiling
 
     @classmethod
     def lowers(cls, *primitives: Primitive) -> Callable[[Lowering], Lowering]:
@@ -120,10 +121,13 @@ class Schedule:
         is_plain_copy: bool = False,
         flops: int = 0,
     ) -> None:
-        label = Label(kernel, self._operator, flops, sum([view.buffer.nbytes for view in writes]))
+        written_bytes, has_effect = 0, launch.workspace or launch.failure is not None
+        for view in writes:
+            written_bytes, has_effect = written_bytes + view.buffer.nbytes, has_effect or 0 not in view.shape
         if launch.workspace:
             writes = [*writes, self.new((launch.workspace,), dtypes.uint8)]
-        if launch.failure is not None or any(0 not in view.shape for view in writes):
+        if has_effect:
+            label = Label(kernel, self._operator, flops, written_bytes)
             self.steps.append(Step(label, launch, reads, writes, in_place, is_plain_copy))
 
     def run(

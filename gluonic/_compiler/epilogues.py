@@ -1,18 +1,22 @@
 """The pass that moves what follows a matrix product or a convolution into its kernel, or into its weights."""
 
-from collections.abc import Callable, Set
+from collections.abc import Set
+
+import numpy as np
 
 from gluonic import _primitives as p
+from gluonic._backends.schedule import Schedule
 from gluonic._base import dtypes
 from gluonic._compiler.graph import Graph
 from gluonic._compiler.patterns import bias_of
 from gluonic._primitives import Node, Value
+from gluonic._primitives.sources import known_value
 
 
 class _Tail:
     """A product, and what it can absorb of the nodes that are the only users of its result, in the kernel's order."""
 
-    def __init__(self, graph: Graph, product: Node, steady: Set[Value], additions: set[Node]) -> None:
+    def __init__(self, graph: Graph, product: Node, steady: Set[Value], additions: set[Node], caps: bool) -> None:
         self._users, self._additions = graph.users, additions
         self.product = self.last = product
         self.nodes = [product]  # those on the way from the product to `last`
@@ -21,7 +25,9 @@ class _Tail:
         self._bias = self._take_bias()
         self._norm = self._take_norm(steady)
         self._addend, self._views_to_addend = self._take_addend(), len(self._views)
-        self._relu = self._function == "relu" and self._take()
+        self._relu = (self._function == "relu" or self._bound("maximum") == 0) and self._take()
+        ceiling = self._bound("minimum") if self._relu and caps else None
+        self._ceiling = {"ceiling": ceiling} if ceiling and ceiling > 0 and self._take() else {}
 
     def _look_ahead(self) -> None:
         """Find the next node that computes, its scalar function if it has one, and the views before it."""
@@ -43,6 +49,12 @@ class _Tail:
         self.nodes += *self._ahead, self.last
         self._look_ahead()
         return True
+
+    def _bound(self, function: str) -> float | None:
+        """Return the constant second operand of the next node, if that applies the function, as a clip's nodes do."""
+        spread = self._next.inputs[1].made_by(p.broadcast) if self._next and self._function == function else None
+        bound = spread and known_value(spread.inputs[0])
+        return bound.item() if isinstance(bound, np.ndarray) and bound.size == 1 else None
 
     def _take_bias(self) -> Value | None:
         bias = bias_of(self._next) if self._next and self._function == "add" and not self._ahead else None
@@ -81,7 +93,7 @@ class _Tail:
         how = {"bias": bool(bias), "addend": bool(addend), "relu": self._relu, "packed": None} | self.product.attrs
         if panel_width:
             how["packed"], weight = weight.shape, p.panels(weight, width=panel_width, axis=int(product is p.matmul))
-        result = p.with_epilogue(x, weight, *filter(None, [bias, addend]), product=product, **how)
+        result = p.with_epilogue(x, weight, *filter(None, [bias, addend]), product=product, **how, **self._ceiling)
         for view in self._views:
             (result,) = view.with_inputs([result])
         return result
@@ -93,18 +105,19 @@ def _undone(view: Node, value: Value) -> Value:
     return value.transpose(*p.inverse(view.attrs["axes"]))
 
 
-def fuse_epilogues(
-    graph: Graph, steady: Set[Value] = frozenset(), panel_width: Callable[[Node], int] = lambda node: 0
-) -> Graph:
+def fuse_epilogues(graph: Graph, target: type[Schedule], steady: Set[Value] = frozenset()) -> Graph:
     """Have a product add its bias and a residual, and rectify, while the result is in registers.
 
     A `steady` weight takes in a normalization by steady statistics, and is packed if the back end names a width.
     """
+    if not graph.has(p.matmul, p.convolution):
+        return graph
     tails: dict[Node, tuple[_Tail, int]] = {}
     additions: set[Node] = set()
     for node in reversed(graph.applying(p.matmul, p.convolution)):  # of two products that are added, the later one adds
         if dtypes.is_float(node.outputs[0].dtype):
-            tail, width = _Tail(graph, node, steady, additions), panel_width(node) if node.inputs[1] in steady else 0
+            tail = _Tail(graph, node, steady, additions, target.caps_relu)
+            width = target.panel_width(node) if node.inputs[1] in steady else 0
             if tail.last is not node or width:
                 tails[tail.last] = tail, width
 

@@ -47,13 +47,13 @@ class Compilation:
         self._inputs: list[Value] = []
         self._specs: list[Spec] = []
         self._wanted: list[bool] = []
-        self.words, self._began = p.Words(), time.monotonic_ns()
+        self._words, self._began = p.Words(), time.monotonic_ns()
 
     def stand_in(self, argument: Any) -> Any:
         """Call this on each argument, in the order of the call."""
         if isinstance(argument, ScalarSlot):
-            value = p.scalar(word=self.words.scalars, shape=argument.shape, dtype=argument.dtype)
-            self.words.scalars += value.size
+            value = p.scalar(word=self._words.scalars, shape=argument.shape, dtype=argument.dtype)
+            self._words.scalars += value.size
             return value
         spec = argument.spec if isinstance(argument, Tracked) else argument
         if not isinstance(spec, Spec):
@@ -64,7 +64,7 @@ class Compilation:
         return self._inputs[-1]
 
     def __enter__(self) -> None:
-        self._token = p.current_words.set(self.words)
+        self._token = p.current_words.set(self._words)
 
     def __exit__(self, *exception: object) -> None:
         p.current_words.reset(self._token)
@@ -83,9 +83,11 @@ class Compilation:
         graph = Graph(self._inputs, [*result.outputs, *result.updates.values()])
         updated, target = tuple(self._inputs.index(value) for value in result.updates), self._target
         if steady is None or self.wants_gradients:  # in training, every weight changes before it is used again
-            return _executable(_recognized(graph, target), self._specs, target, self._wanted, updated, self.words.draws)
+            return _executable(
+                _recognized(graph, target), self._specs, target, self._wanted, updated, self._words.draws
+            )
         graph, specs, derived = steady.hoist(_recognized(graph, target, steady), self._specs, target, _preparation)
-        executable = _executable(graph, specs, target, (), updated, self.words.draws)
+        executable = _executable(graph, specs, target, (), updated, self._words.draws)
         executable.derived = derived
         return executable
 
@@ -96,9 +98,11 @@ def _target_for(card: Any) -> type[Schedule]:
 
 def _recognized(graph: Graph, target: type[Schedule], steady: Steady | None = None) -> Graph:
     """Run the early passes. They come before differentiation, since what they fuse has a fused gradient too."""
+    if len(graph.nodes) < 2 and steady is None:  # as most imperative calls are, and no pattern is
+        return graph
     graph = attention.fuse_attention(simplify.cancel_joins(simplify.drop_idle_boundaries(graph)))
     if steady is not None:  # only now, while a normalization is one node, can a weight take it in
-        graph = epilogues.fuse_epilogues(graph, steady.values(graph), target.panel_width)
+        graph = epilogues.fuse_epilogues(graph, target, steady.values(graph))
         graph = narrowing.narrow_products(graph, target.lowerings)  # or the weights' widening would be kept
     return patterns.fuse_cross_entropy(patterns.fuse_batch_norm(simplify.sink_transposes(graph)))
 
@@ -133,12 +137,14 @@ def _executable(
     operands = [*graph.inputs, *graph.outputs[:visible]]
     residuals = _residuals(graph, operands, backward)
     roots = _reached(operands, backward)
-    outputs = [*graph.outputs, *(value for value in residuals if value not in operands)]
+    at_hand = set(operands)
+    outputs = [*graph.outputs, *(value for value in residuals if value not in at_hand)]
     plan, output_specs, may_share = make_plan(Graph(graph.inputs, outputs), specs, target)
 
     everything = [*graph.inputs, *graph.outputs[:visible], *(None for _ in updated), *outputs[len(graph.outputs) :]]
     numbers = {value: number for number, value in reversed(list(enumerate(everything)))}
-    saved = {value: (*specs, *output_specs)[numbers[value]] for value in (*residuals, *roots)}
+    all_specs = *specs, *output_specs
+    saved = {value: all_specs[numbers[value]] for value in (*residuals, *roots)}
     gradient = _Backward(graph, target, wanted, derivation, saved, residuals, {root: numbers[root] for root in roots})
     return Executable(plan, output_specs, visible, updated, draws, may_share, gradient, tuple(map(numbers.get, saved)))  # type: ignore[arg-type]
 

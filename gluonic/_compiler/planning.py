@@ -30,7 +30,7 @@ def make_plan(
 ) -> Planned:
     """Compile a graph. `channels_last` fixes the outputs' layout; by default each keeps the one it is computed in."""
     graph = simplify.canonicalize(graph, target.lowerings)
-    graph = epilogues.fuse_epilogues(simplify.absorb_transposed_products(graph))
+    graph = epilogues.fuse_epilogues(simplify.absorb_transposed_products(graph), target)
     graph = chains.fuse_chains(narrowing.narrow_products(graph, target.lowerings))
     schedule = target(len(graph.inputs), len(graph.outputs))
     inputs = [
@@ -40,8 +40,8 @@ def make_plan(
     views = dict(zip(graph.inputs, inputs, strict=True))
     for node in graph.nodes:
         for value in node.outputs:
-            spec_of(*value.type)  # refuses sizes that would overflow a kernel's arithmetic
-        views.update(zip(node.outputs, schedule.lower(node, [views[value] for value in node.inputs]), strict=True))
+            spec_of(value.shape, value.dtype)  # refuses sizes that would overflow a kernel's arithmetic
+        views.update(zip(node.outputs, schedule.lower(node, [*map(views.__getitem__, node.inputs)]), strict=True))
     outputs = [
         _as_output(schedule, views[value], slot, channels_last) for slot, value in enumerate(graph.outputs, len(inputs))
     ]

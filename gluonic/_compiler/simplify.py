@@ -49,12 +49,13 @@ def sink_transposes(graph: Graph) -> Graph:
 def canonicalize(graph: Graph, kernels: Container[Primitive]) -> Graph:
     """After differentiation: drop its markers, expand what has no kernel, and compute equal nodes once."""
     seen: dict[object, Node] = {}
+    expanded: list[Node] = []
 
     def is_foreign(primitive: Primitive) -> bool:
         return primitive is p.stop_gradient or (primitive.decomposed is not None and primitive not in kernels)
 
     def rule(node: Node, new: dict[Value, Value]) -> bool:
-        inputs = [new[value] for value in node.inputs]
+        inputs = [*map(new.get, node.inputs, node.inputs)]
         first = seen.setdefault((node.primitive, *inputs, *node.attrs.items()), node)
         if node.primitive in (p.boundary, p.stop_gradient):
             outputs = inputs
@@ -62,6 +63,7 @@ def canonicalize(graph: Graph, kernels: Container[Primitive]) -> Graph:
             outputs = [new[value] for value in first.outputs]
         elif node.primitive.decomposed and is_foreign(node.primitive):
             outputs = node.primitive.decomposed(*inputs, **node.attrs)
+            expanded.append(node)
         else:
             return False
         new.update(zip(node.outputs, [outputs] if isinstance(outputs, Value) else outputs, strict=True))
@@ -69,7 +71,7 @@ def canonicalize(graph: Graph, kernels: Container[Primitive]) -> Graph:
 
     canonical = graph.rewritten(rule)
     # A decomposition may use primitives that need one in turn.
-    is_done = canonical is graph or not any(is_foreign(node.primitive) for node in canonical.nodes)
+    is_done = not expanded or not any(is_foreign(node.primitive) for node in canonical.nodes)
     return canonical if is_done else canonicalize(canonical, kernels)
 
 

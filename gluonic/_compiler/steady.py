@@ -1,7 +1,8 @@
 """Work on inputs that seldom change, such as weights in inference, which is done once for each version of them."""
 
+import itertools
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 from gluonic import _primitives as p
@@ -20,6 +21,7 @@ class Steady:
     def __init__(self, positions: Collection[int]) -> None:
         self.positions = positions
         self._derived: weakref.WeakValueDictionary[Any, Derived] = weakref.WeakValueDictionary()
+        self._latest: tuple[Hashable, list[Derived | None]] = None, []
 
     def values(self, graph: Graph) -> set[Value]:
         """Return the values that depend on nothing but steady inputs and constants."""
@@ -29,27 +31,31 @@ class Steady:
         self, graph: Graph, specs: Sequence[Spec], target: type[Schedule], compile_: Callable[..., Executable]
     ) -> tuple[Graph, list[Spec], tuple[Derived, ...]]:
         """Make each result of steady work a further input. Return the graph, its inputs' specs, and their makers."""
-        steady = self.values(graph)
-        places = {value: position for position, value in enumerate(graph.inputs)}
-        used = [value for node in graph.nodes if node.outputs[0] not in steady for value in node.inputs]
-        needed = [_unviewed(value) for value in (*used, *graph.outputs) if value in steady]
-        hoisted: dict[Value, Derived] = {}
-        for value in dict.fromkeys(needed):
-            if value.node is None or len(value.node.outputs) > 1:
-                continue
-            recipe, sources = Graph((), [value]).recipe()
-            positions = tuple([places[source] for source in sources])
-            source_specs = [specs[position] for position in positions]
-            key = target, recipe, positions, *source_specs
+        needed = dict.fromkeys(map(_unviewed, graph.leaving(self.values(graph))))
+        made = [value for value in needed if value.node is not None and len(value.node.outputs) == 1]
+        places = dict(zip(graph.inputs, itertools.count()))
+
+        def identified(values: Sequence[Value]) -> tuple[Hashable, list[Value], tuple[int, ...]]:
+            """Return what identifies some values from one graph to the next, their sources, and the places of those."""
+            recipe, sources = Graph((), values).recipe()
+            positions = tuple(map(places.__getitem__, sources))
+            return (target, recipe, positions, *map(specs.__getitem__, positions)), sources, positions
+
+        def derive(value: Value) -> Derived | None:
+            key, sources, positions = identified([value])
             if (derived := self._derived.get(key)) is None and _is_worth_keeping(value, sources):
-                derived = self._derived[key] = Derived(
-                    compile_(Graph(sources, [value]), source_specs, target), positions
-                )
-            if derived is not None:
-                hoisted[value] = derived
+                executable = compile_(Graph(sources, [value]), [specs[position] for position in positions], target)
+                derived = self._derived[key] = Derived(executable, positions)
+            return derived
+
+        work, (latest_work, makers) = identified(made)[0], self._latest
+        if work != latest_work:  # a new size of input seldom changes it
+            makers = [*map(derive, made)]
+            self._latest = work, makers
+        hoisted = {value: derived for value, derived in zip(made, makers, strict=True) if derived is not None}
         if not hoisted:
             return graph, list(specs), ()
-        more_specs = [spec_of(*value.type) for value in hoisted]
+        more_specs = [spec_of(value.shape, value.dtype) for value in hoisted]
         return Graph([*graph.inputs, *hoisted], graph.outputs), [*specs, *more_specs], tuple(hoisted.values())
 
 

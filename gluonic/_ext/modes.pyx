@@ -141,6 +141,12 @@ cpdef object current_watcher():
     return getattr(watchers, "current", default_watcher) if has_had_watcher else None
 
 
+def body_flags():
+    """Return, as one number, the switches that an operator's body may depend on."""
+    cdef Modes* modes = thread_modes()
+    return plan_flags(modes) << 1 | modes.np_array
+
+
 def trace_flags():
     """Return, as one number, the switches that a traced graph may depend on."""
     cdef Modes* modes = thread_modes()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from gluonic import _primitives as p
 from gluonic._compiler.function import Result
 from gluonic._compiler.graph import Graph
-from gluonic._ext.modes import trace_flags
+from gluonic._ext.modes import body_flags
 from gluonic._operators.casting import Policy
 from gluonic._operators.registry import Attributes, Operator
 from gluonic._primitives import Value
@@ -35,7 +35,7 @@ class Kind:
 
     def body(self, apply: Callable[[Sequence[Value]], Result], operands: Sequence[Value]) -> Body:
         """Return what `apply` makes of values like the operands, whose shapes must be known."""
-        key = trace_flags(), *[operand.type for operand in operands]
+        key = body_flags(), *[operand.type for operand in operands]
         return self._bodies.get(key) or self._run(apply, operands, key)
 
     def _run(self, apply: Callable[[Sequence[Value]], Result], operands: Sequence[Value], key: Hashable) -> Body:

@@ -111,24 +111,27 @@ def with_epilogue(
     bias: bool = False,
     addend: bool = False,
     relu: bool = False,
+    ceiling: float | None = None,
     packed: Shape | None = None,
     **attrs: object,
 ) -> Type:
     """A matrix product or a convolution, whose kernel adds a bias, then a whole array, and rectifies before it stores.
 
-    If `packed` gives b's own shape, b comes in `panels`.
+    If `packed` gives b's own shape, b comes in `panels`. A `ceiling` limits the ReLU from above.
     """
     return product.type_rule(a, Value(packed, b.dtype) if packed else b, **attrs)
 
 
 @with_epilogue.decomposition
 def _with_epilogue(a: Value, b: Value, *terms: Value, product: Primitive, **attrs: Any) -> Value:
-    _, _, relu, packed = (attrs.pop(option, None) for option in ("bias", "addend", "relu", "packed"))
+    options = "bias", "addend", "relu", "ceiling", "packed"
+    _, _, relu, ceiling, packed = (attrs.pop(option, None) for option in options)
     if packed:
         columns = slice_along(b.T.as_matrix(2), 0, 0, packed[product is matmul])
         b = columns.T if product is matmul else columns.reshape(*packed)
     out = sum(terms, product(a, b, **attrs))
-    return f.relu(out) if relu else out
+    out = f.relu(out) if relu else out
+    return f.minimum(out, ceiling) if ceiling else out
 
 
 @Primitive

@@ -172,3 +172,31 @@ def test_the_data_gradient_of_a_filter_as_large_as_the_image(how):
     y.backward(seed)
     moved = nd.Convolution(direction, weight, kernel=(12, 13), num_filter=4, no_bias=True, **how)
     assert (x.grad * direction).sum().item() == pytest.approx((moved * seed).sum().item(), rel=1e-10)
+
+
+class Clipped(gluon.HybridBlock):
+    def __init__(self, layer, low, high):
+        super().__init__()
+        self.layer, self.bounds = layer, (low, high)
+
+    def hybrid_forward(self, F, x):
+        return F.clip(self.layer(x), *self.bounds)
+
+
+@pytest.mark.parametrize(("low", "high", "launches"), [(0, 0.3, 1), (0, -0.5, 2), (-0.1, 0.3, 2)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_clip_from_zero_joins_the_epilogue_and_changes_no_bits(name, dtype, low, high, launches):
+    layer, shape = LAYERS[name]
+    net, x = Clipped(layer(), low, high), nd.random.normal(shape=shape, dtype=dtype)
+    net.initialize(mx.init.Xavier())
+    net.cast(dtype)
+    if shape[0] > 1:
+        x[0, 0] = np.nan
+    expected = net(x).asnumpy()
+    net.hybridize()
+    net(x)
+    actual, [(_, kernels)] = kernels_run(lambda: net(x))
+    assert len([kernel for kernel in kernels if kernel != "copy"]) == launches
+    assert np.nanmax(expected) == np.array(high, dtype)
+    np.testing.assert_array_equal(actual, expected)

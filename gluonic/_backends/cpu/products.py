@@ -18,8 +18,9 @@ from gluonic._ext.launch import Launch
 from gluonic._primitives import Geometry, Node, Shape
 
 
-def _options(node: Node) -> dict[str, bool]:
-    return {name: True for name in ("bias", "addend", "relu", "packed") if node.attrs.get(name)}
+def _options(node: Node) -> dict[str, Any]:
+    options = {name: True for name in ("bias", "addend", "relu", "packed") if node.attrs.get(name)}
+    return options | {"ceiling": node.attrs["ceiling"]} if "ceiling" in node.attrs else options
 
 
 @lowers(p.with_epilogue)
@@ -53,7 +54,7 @@ def in_three_dimensions(geometry: Geometry, **counts: int) -> SimpleNamespace:
 
 
 def _methods(
-    kind: str, dtype: DType, geometry: Geometry, batch: int, groups: int, weight: Shape, **how: bool
+    kind: str, dtype: DType, geometry: Geometry, batch: int, groups: int, weight: Shape, **how: Any
 ) -> Iterator[Launch]:
     counts = {"batch": batch, "in_channels": weight[1] * groups, "out_channels": weight[0], "groups": groups}
     return getattr(convolution, kind)(dtype, in_three_dimensions(geometry, **counts), **how)
@@ -66,7 +67,7 @@ def _first(*problem: Any, **how: Any) -> Launch:
 
 
 def _convolve(
-    schedule: Schedule, node: Node, kind: str, weight: Shape, inputs: tuple[View, ...], **how: bool
+    schedule: Schedule, node: Node, kind: str, weight: Shape, inputs: tuple[View, ...], **how: Any
 ) -> list[View]:
     geometry, batch = node.attrs["geometry"], inputs[0].shape[0]
     problem: Any = kind, inputs[0].dtype, geometry, batch, node.attrs["groups"], weight

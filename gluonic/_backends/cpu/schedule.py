@@ -17,6 +17,7 @@ _CACHED_BYTES = 2 << 20
 
 class CpuSchedule(Schedule):
     lowerings: ClassVar[dict[Primitive, Lowering]] = {}
+    caps_relu = True
 
     def copy(self, source: View, target: View) -> None:
         if target.runs_along_channels:
@@ -39,6 +40,8 @@ class CpuSchedule(Schedule):
 
     def join_steps(self) -> None:
         """A large chain that is only reduced feeds the reduction through the cache."""
+        if len(self.steps) < 2:
+            return
         last_reader = {view.buffer: step for step in self.steps for view in step.reads}
         steps: list[Step] = []
         for step in self.steps:

@@ -7,7 +7,7 @@ Activations are contiguous and channels-last, (N, D, H, W, C). Weights are conti
 from collections.abc import Iterator
 from math import prod
 from types import SimpleNamespace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -45,7 +45,7 @@ class Geometry(Protocol):
     def dilation(self) -> Triple: ...
 
 
-def forward(dtype: DTypeLike, geometry: Geometry, **how: bool) -> Methods:
+def forward(dtype: DTypeLike, geometry: Geometry, **how: Any) -> Methods:
     """Plan `y = relu(correlate(x, w) + bias + addend)`, with the operands and the options of `gemm.matmul`.
 
     `packed` weights, which must be of one group, are the matrix of (channels x taps, filters) in panels.
@@ -60,7 +60,7 @@ def forward(dtype: DTypeLike, geometry: Geometry, **how: bool) -> Methods:
         if winograd.suits(geometry):
             yield winograd.convolve(geometry, **how)
         if depthwise.suits(geometry) and not how.get("addend"):
-            yield depthwise.convolve(geometry, bias=how.get("bias", False), relu=how.get("relu", False))
+            yield depthwise.convolve(geometry, **{name: how[name] for name in how.keys() - {"addend", "packed"}})
     yield direct.forward(dtype, geometry, **how)
 
 

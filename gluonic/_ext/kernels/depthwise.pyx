@@ -1,5 +1,6 @@
 """Depthwise float32 convolution with 3x3 filters, which does too little arithmetic to repay a padded copy."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from gluonic._ext.kernels.blocking cimport ceil_div
@@ -25,6 +26,7 @@ cdef extern from "simd/depthwise.h" nogil:
         int64_t height, width, channels, top, left, rows, columns, tap_step
         int stride
         bint relu
+        float ceiling
 
     ctypedef struct DepthwiseKernels:
         void (*convolve_band)(const Band* band) noexcept nogil
@@ -83,11 +85,12 @@ def suits(shape):
     )
 
 
-def convolve(shape, *, bint flipped=False, bint bias=False, bint relu=False):
+def convolve(shape, *, bint flipped=False, bint bias=False, bint relu=False, float ceiling=INFINITY):
     cdef Launch launch = new_launch(run_bands, sizeof(Plan), 0)
     cdef Plan* p = <Plan*>launch.params
     cdef Band* band = &p.whole
     p.batch, p.bias, band.relu, band.channels, band.stride = shape.batch, bias, relu, shape.groups, shape.stride[2]
+    band.ceiling = ceiling
     _, band.height, band.width = shape.in_size
     _, band.rows, band.columns = shape.out_size
     band.top, band.left, band.tap_step = -shape.pad[1], -shape.pad[2], filter_pitch(band) * (-1 if flipped else 1)

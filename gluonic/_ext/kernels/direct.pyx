@@ -6,6 +6,7 @@ of each. The weight gradient swaps the two tables. The data gradient is one such
 pixels of the input that share a remainder by the stride, and so meet the same taps.
 """
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -473,12 +474,12 @@ cdef Launch plan_correlation(dtype, shape, bint backward, Epilogue epilogue, bin
     return launch
 
 
-def forward(dtype, shape, *, bias=False, addend=False, relu=False, packed=False):
-    return plan_correlation(dtype, shape, False, Epilogue(bias, addend, relu), packed)
+def forward(dtype, shape, *, bias=False, addend=False, relu=False, ceiling=INFINITY, packed=False):
+    return plan_correlation(dtype, shape, False, Epilogue(bias, addend, relu, ceiling), packed)
 
 
 def data_gradient(dtype, shape):
-    return plan_correlation(dtype, shape, True, Epilogue(False, False, False), False)
+    return plan_correlation(dtype, shape, True, Epilogue(False, False, False, INFINITY), False)
 
 
 def weight_gradient(dtype, shape):

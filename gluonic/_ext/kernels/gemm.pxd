@@ -19,6 +19,7 @@ cdef extern from "simd/gemm.h" nogil:
         const char* bias
         int64_t addend
         bint accumulate, relu
+        double ceiling
         const int64_t* row_offsets
         const int64_t* step_offsets
         const int64_t* c_offsets
@@ -48,6 +49,7 @@ cdef struct Span:
 # What follows a product. The operands are the two factors, any bias, any addend, the result and the workspace.
 cdef struct Epilogue:
     bint bias, addend, relu
+    double ceiling  # of the ReLU
 
 
 cdef const Arithmetic* arithmetic_of(dtype) except NULL
@@ -68,7 +70,7 @@ cdef inline int64_t addend_distance(Epilogue epilogue, char** operands) noexcept
 cdef inline void conclude(Block* block, Epilogue epilogue, char** operands, int64_t bias_offset) noexcept nogil:
     """Have the last block of a sum apply the epilogue."""
     block.bias = operands[2] + bias_offset if epilogue.bias else NULL
-    block.addend, block.relu = addend_distance(epilogue, operands), epilogue.relu
+    block.addend, block.relu, block.ceiling = addend_distance(epilogue, operands), epilogue.relu, epilogue.ceiling
 
 
 cdef inline Matrix matrix_at(const void* data, int64_t row, int64_t column) noexcept nogil:

@@ -17,6 +17,7 @@ def matmul(
     bias: bool = False,
     addend: bool = False,
     relu: bool = False,
+    ceiling: float = ...,
     packed: bool = False,
     swapped: bool = False,
 ) -> Launch: ...

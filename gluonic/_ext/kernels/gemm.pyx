@@ -4,6 +4,7 @@ A task owns a rectangle of the result. It packs one block of B at a time, which 
 rows of A over it. Tasks share nothing, so there is no barrier and no workspace.
 """
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -191,7 +192,7 @@ cdef void vector_task(void* job, int64_t index, char* scratch) noexcept nogil:
                 sums[i] += operands[2 + p.epilogue.bias][item * length + row + i]
         if p.epilogue.relu:
             for i in range(rows):
-                sums[i] = 0 if sums[i] <= 0 else sums[i]
+                sums[i] = 0 if sums[i] <= 0 else p.epilogue.ceiling if sums[i] > p.epilogue.ceiling else sums[i]
 
 
 cdef inline bint has_vector(const Product* p) noexcept nogil:
@@ -245,20 +246,20 @@ def panel_width(dtype):
 
 def matmul(
     dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, addend=False,
-    relu=False, packed=False, swapped=False,
+    relu=False, ceiling=INFINITY, packed=False, swapped=False,
 ):
     """Plan `out = relu(a @ b + bias + addend)` over the operands a, b, any bias, any addend, and out, which is dense.
 
     The strides are those of the batch, the rows and the columns, in elements. The bits of the result depend neither
     on them nor on the thread count. With `swapped`, the operand b comes before a. A `packed` b is one matrix, as
-    consecutive panels of k rows and `panel_width` columns.
+    consecutive panels of k rows and `panel_width` columns. The ReLU gives at most `ceiling`.
     """
     if min(batch, m, n, k) < 0:
         raise ValueError(f"A matrix product cannot have the sizes batch={batch}, m={m}, n={n}, k={k}.")
     cdef Launch launch = new_launch(run_product, sizeof(Product), 0)
     cdef Product* p = <Product*>launch.params
     p.arithmetic, p.batch, p.m, p.n, p.k = arithmetic_of(dtype), batch, m, n, k
-    p.epilogue, p.packed = Epilogue(bias, addend, relu), packed
+    p.epilogue, p.packed = Epilogue(bias, addend, relu, ceiling), packed
     p.a_batch, p.a_row, p.a_column = a_strides
     p.b_batch, p.b_row, p.b_column = b_strides
     p.swapped, p.depth_step, p.batch_step = swapped, even_step(k, MAX_DEPTH, 8), 1

@@ -5,6 +5,7 @@ transformed back: about a quarter of the direct method's arithmetic. The smaller
 shared through the workspace, and the other is made piece by piece in the cache of the task that consumes it.
 """
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
@@ -48,7 +49,9 @@ cdef extern from "simd/winograd.h" nogil:
 
     ctypedef struct WinogradKernels:
         void (*transform_inputs)(Planes, Image, const Tile*, int64_t, int64_t) noexcept nogil
-        void (*restore_outputs)(Image, Planes, const Tile*, int64_t, int64_t, const float*, int64_t, int) noexcept nogil
+        void (*restore_outputs)(
+            Image, Planes, const Tile*, int64_t, int64_t, const float*, int64_t, int, float
+        ) noexcept nogil
         void (*transform_gradients)(Planes, Image, const Tile*, int64_t, int64_t) noexcept nogil
         void (*transform_weights)(Planes, const float*, int64_t, int64_t, int64_t, int) noexcept nogil
         void (*restore_weights)(float*, Planes, int64_t, int64_t) noexcept nogil
@@ -250,7 +253,7 @@ cdef void restore_outputs(const Job* job, Planes products, const Tiles* tiles, S
     kernels.restore_outputs(
         target_at(p, result_of(p.epilogue, job.operands), columns.start), products, tiles.items, tiles.count,
         columns.size, <float*>job.operands[2] + columns.start if p.epilogue.bias else NULL,
-        addend_distance(p.epilogue, job.operands) // 4, p.epilogue.relu,
+        addend_distance(p.epilogue, job.operands) // 4, p.epilogue.relu, p.epilogue.ceiling,
     )
 
 
@@ -473,11 +476,11 @@ cdef inline int64_t tile_parts_of(const Plan* p, int64_t most) noexcept:
     return ceil_div(ceil_div(p.tiles, TILE_ROWS), most // TILE_ROWS)
 
 
-def convolve(shape, *, flipped=False, bias=False, addend=False, relu=False, packed=False):
+def convolve(shape, *, flipped=False, bias=False, addend=False, relu=False, ceiling=INFINITY, packed=False):
     cdef Launch launch = new_plan(run_sharing_weights, shape)
     cdef Plan* p = <Plan*>launch.params
     cdef Planes last
-    p.flipped, p.epilogue, p.packed = flipped, Epilogue(bias, addend, relu), packed
+    p.flipped, p.epilogue, p.packed = flipped, Epilogue(bias, addend, relu, ceiling), packed
     if p.tiles > p.columns and p.channels * p.columns <= SHARED_WEIGHTS and p.channels <= MAX_CHANNELS:
         p.tile_parts = tile_parts_of(p, CACHED_TILES)
         p.channel_parts, p.column_parts = parts_of(p.channels, NARROW), parts_of(p.columns, WIDE)

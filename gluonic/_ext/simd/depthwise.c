@@ -30,7 +30,7 @@ INLINE void convolve_tile(const Band *band, int64_t column, unsigned down, unsig
             }
         }
         if (band->bias) EACH(i, BAND_ROWS) EACH(j, TILE_COLUMNS) sums[i][j] += load(band->bias + channel);
-        if (band->relu) EACH(i, BAND_ROWS) EACH(j, TILE_COLUMNS) sums[i][j] = rectify(sums[i][j]);
+        if (band->relu) EACH(i, BAND_ROWS) EACH(j, TILE_COLUMNS) sums[i][j] = rectify(sums[i][j], band->ceiling);
         EACH(i, BAND_ROWS) EACH(j, TILE_COLUMNS) {
             if (interior || (i < rows && column + j < columns))
                 store(band->output + (i * columns + column + j) * channels + channel, sums[i][j]);

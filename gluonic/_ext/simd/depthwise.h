@@ -15,6 +15,7 @@ typedef struct {
     int64_t rows, columns;
     int64_t tap_step; /* elements between taps; negative for flipped filters */
     int stride, relu;
+    float ceiling; /* of the ReLU */
 } Band;
 
 typedef struct {

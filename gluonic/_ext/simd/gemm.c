@@ -68,7 +68,7 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
         if (block->accumulate) FOR_EACH_SUM(sums[r][v] += load_first(c[r] + j, count))
         if (block->bias) FOR_EACH_SUM(sums[r][v] += load_first((const float *)block->bias + j, count))
         if (block->addend) FOR_EACH_SUM(sums[r][v] += load_first((float *)((char *)(c[r] + j) + block->addend), count))
-        if (block->relu) EACH(r, rows) EACH(v, vectors) sums[r][v] = rectify(sums[r][v]);
+        if (block->relu) EACH(r, rows) EACH(v, vectors) sums[r][v] = rectify(sums[r][v], block->ceiling);
         FOR_EACH_SUM(store_first(c[r] + j, sums[r][v], count))
     }
 }

@@ -19,6 +19,7 @@ typedef struct {
     const char *bias; /* one for each column, or NULL */
     int64_t addend;   /* bytes from C to a matrix of the same layout, or 0 */
     int accumulate, relu;
+    double ceiling; /* of the ReLU */
     /* If not NULL, these replace a_row, a_step and c_row: A[i][k] is a[row_offsets[i] + step_offsets[k]]. */
     const int64_t *row_offsets, *step_offsets, *c_offsets;
     /* With offsets only: each column j has an A of its own, j elements further on, which is read in whole vectors. */

@@ -30,7 +30,8 @@ static void PLAIN(multiply)(const Block *block) {
                     if (block->accumulate) value += c[j];
                     if (bias) value += bias[j];
                     if (block->addend) value += *(Element *)((char *)(c + j) + block->addend);
-                    c[j] = block->relu && value <= 0 ? 0 : value;
+                    if (block->relu) value = value <= 0 ? 0 : value > block->ceiling ? (Element)block->ceiling : value;
+                    c[j] = value;
                 }
             }
         }

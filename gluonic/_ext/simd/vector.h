@@ -32,8 +32,10 @@ INLINE void store(float *to, Vector value) { *(UnalignedVector *)to = value; }
 INLINE Vector splat(float value) { return value - (Vector){0}; } /* subtracting keeps the sign of -0 */
 INLINE Vector blend(Mask mask, Vector yes, Vector no) { return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no)); }
 
-/* max(x, 0), where NaN stays NaN. */
-INLINE Vector rectify(Vector x) { return (Vector)(~(x <= 0) & (Mask)x); }
+/* min(max(x, 0), ceiling), where NaN stays NaN. */
+INLINE Vector rectify(Vector x, float ceiling) {
+    return (Vector)(~(x <= 0) & (Mask)blend(x > ceiling, splat(ceiling), x));
+}
 
 /* a * b + c, rounded once where the instruction set can. The compiler never contracts on its own. */
 INLINE Vector multiply_add(Vector a, Vector b, Vector c) {

@@ -119,8 +119,8 @@ INLINE void transform_input_tile(Planes to, Image from, const Tile *tile, int64_
     }
 }
 
-INLINE void restore_output_tile(Image to, Planes from, const float *bias, int64_t addend, int relu, const Tile *tile,
-                                int64_t channel, const int tall, const int wide) {
+INLINE void restore_output_tile(Image to, Planes from, const float *bias, int64_t addend, int relu, float ceiling,
+                                const Tile *tile, int64_t channel, const int tall, const int wide) {
     Vector half[POINTS][POINTS], line[POINTS];
     FIND_ROWS(rows, from, tile);
     EACH(i, 5 + tall) {
@@ -134,7 +134,7 @@ INLINE void restore_output_tile(Image to, Planes from, const float *bias, int64_
         restore_output(line, tall);
         EACH(i, 3 + tall) line[i] += shift;
         if (addend) EACH(i, 3 + tall) line[i] += load(corner + addend + i * to.row + j * to.pixel);
-        if (relu) EACH(i, 3 + tall) line[i] = rectify(line[i]);
+        if (relu) EACH(i, 3 + tall) line[i] = rectify(line[i], ceiling);
         EACH(i, 3 + tall) store(corner + i * to.row + j * to.pixel, line[i]);
     }
 }
@@ -159,8 +159,8 @@ static void transform_inputs(Planes to, Image from, const Tile *tiles, int64_t c
 }
 
 static void restore_outputs(Image to, Planes from, const Tile *tiles, int64_t count, int64_t channels,
-                            const float *bias, int64_t addend, int relu) {
-    FOR_EACH_TILE_AND_VECTOR(restore_output_tile, to, from, bias, addend, relu)
+                            const float *bias, int64_t addend, int relu, float ceiling) {
+    FOR_EACH_TILE_AND_VECTOR(restore_output_tile, to, from, bias, addend, relu, ceiling)
 }
 
 static void transform_gradients(Planes to, Image from, const Tile *tiles, int64_t count, int64_t channels) {

@@ -34,7 +34,7 @@ typedef struct {
     void (*transform_inputs)(Planes to, Image from, const Tile *tiles, int64_t count, int64_t channels);
     /* `addend`, unless 0, leads from each output to a number to add to it. */
     void (*restore_outputs)(Image to, Planes from, const Tile *tiles, int64_t count, int64_t channels,
-                            const float *bias, int64_t addend, int relu);
+                            const float *bias, int64_t addend, int relu, float ceiling);
     /* The transpose of restore_outputs. */
     void (*transform_gradients)(Planes to, Image from, const Tile *tiles, int64_t count, int64_t channels);
     /* `filters` is rows x TAPS x pitch. Here and below, columns are read and written in whole vectors. */
