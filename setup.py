@@ -18,6 +18,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError, LinkError
 
 EXT = Path("gluonic/_ext")
@@ -142,6 +143,14 @@ class BuildKernels(build_ext):
         return compiled
 
 
+class CopyCudaSources(build_py):
+    """GPU kernels are compiled on first use, so their sources are installed inside the package."""
+
+    def run(self) -> None:
+        super().run()
+        self.copy_tree("cuda_src", str(Path(self.build_lib, "gluonic", "cuda_src")))
+
+
 if __name__ == "__main__":  # Cython's worker processes may import this file
     generate_headers()
     modules = extensions()
@@ -150,5 +159,5 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
         ext_modules=cythonize(
             modules, build_dir=str(TRANSLATED), nthreads=os.cpu_count() or 1, compiler_directives=DIRECTIVES
         ),
-        cmdclass={"build_ext": BuildKernels},
+        cmdclass={"build_ext": BuildKernels, "build_py": CopyCudaSources},
     )

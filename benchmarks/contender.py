@@ -30,8 +30,8 @@ class Session:
         self.job = spec.Job(lambda: None)
         self.steps = 1
 
-    def start(self) -> str:
-        """Import the library, and return its version."""
+    def start(self, device: str) -> str:
+        """Import the library, have it use the device, and return its version."""
         if self.library == "gluonic":  # use the checkout unless gluonic is installed; either way, mxnet is its alias
             installed = importlib.util.find_spec("gluonic")
             sys.path.insert(1, str(Path((installed and installed.origin) or __file__).resolve().parents[1]))
@@ -39,6 +39,8 @@ class Session:
         if self.library != "gluonic" and "gluonic" in sys.modules:
             raise ImportError(f"this Python's {self.library} is gluonic")
         self.program = importlib.import_module(PROGRAMS[self.library])
+        if device == "gpu":
+            self.program.use_gpu()
         return version
 
     def prepare(self, workload: str, seconds: float) -> None:

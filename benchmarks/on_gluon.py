@@ -13,6 +13,11 @@ import mxnet as mx
 from mxnet import autograd, gluon, nd
 
 
+def use_gpu() -> None:
+    mx.gpu().__enter__()
+    nd.zeros(1).wait_to_read()
+
+
 def chain(*blocks: Any) -> Any:
     net = nn.HybridSequential()
     net.add(*blocks)
@@ -144,7 +149,7 @@ def prepare(workload: str, variant: str) -> spec.Job:
         for block in (net, loss):
             block.hybridize(static_alloc=True, static_shape=True)
     if workload.endswith("_infer"):
-        if variant == "mxnet":
+        if variant == "mxnet" and x.context == mx.cpu():
             net(x)
             net.optimize_for(x, backend="MKLDNN", static_alloc=True, static_shape=True)
         return spec.Job(lambda: net(x).wait_to_read())

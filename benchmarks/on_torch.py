@@ -14,6 +14,14 @@ import workloads as spec
 from torch import nn
 from torch.nn import functional
 
+_device = torch.device("cpu")
+
+
+def use_gpu() -> None:
+    global _device
+    _device = torch.zeros(1, device="cuda").device
+    torch.backends.cudnn.benchmark = True
+
 
 def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
     return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False), nn.BatchNorm2d(outputs)]
@@ -109,6 +117,16 @@ def prepare_operator(entry: operators.Entry, shapes: operators.Shapes) -> spec.J
 
 
 def prepare(workload: str, variant: str) -> spec.Job:
+    if _device.type == "cpu":
+        return _prepare(workload, variant)
+    with _device:  # only here, as a default device slows every call
+        step = _prepare(workload, variant).step
+    if workload == "sgemm" or workload.endswith("_infer"):  # Gluon's wait for each result too
+        return spec.Job(lambda: (step(), torch.cuda.synchronize()))
+    return spec.Job(step, torch.cuda.synchronize)
+
+
+def _prepare(workload: str, variant: str) -> spec.Job:
     torch.manual_seed(0)
     if operator := operators.parse(workload):
         return prepare_operator(*operator)

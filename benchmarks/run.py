@@ -32,6 +32,7 @@ PEERS = {
     "numpy": ("numpy",),
     "onnxruntime": ("onnxruntime",),
 }
+HAVE_GPUS = (OURS, "torch", "mxnet")
 # The first two hold OpenBLAS back. The others could show a peer the checkout's mxnet.py, or change the Gluon source.
 UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONPATH", "GLUONIC_API")
 SETTLE_SECONDS = 0.2  # a thread pool spins for a while after its last job, which would slow the next contender
@@ -44,8 +45,11 @@ class UnavailableError(Exception):
 class Contender:
     """A long-lived process, in a folder of its own outside the checkout."""
 
-    def __init__(self, library: str, variant: str, python: str) -> None:
-        self.library, self.variant, self.python = library, variant, python
+    def __init__(self, library: str, variant: str, python: str, device: str) -> None:
+        self.library, self.variant, self.python, self.device = library, variant, python, device
+
+    def anew(self) -> "Contender":
+        return Contender(self.library, self.variant, self.python, self.device)
 
     def __enter__(self) -> "Contender":
         with contextlib.ExitStack() as stack:
@@ -63,7 +67,7 @@ class Contender:
                 )
             )
             stack.callback(self._process.kill)
-            self.version = self.ask("start")
+            self.version = self.ask("start", self.device)
             self._cleanup = stack.pop_all()
         return self
 
@@ -147,7 +151,7 @@ def time_zoo(contenders: list[Contender], rounds: int, seconds: float, networks:
     for network in networks:
         print(f"  {network:<24}", end="")
         with contextlib.ExitStack() as stack:  # MXNet keeps the memory of every network that it has run
-            fresh = [stack.enter_context(Contender(used.library, used.variant, used.python)) for used in chosen]
+            fresh = [stack.enter_context(used.anew()) for used in chosen]
             for workload in (f"{spec.ZOO}/{network}/{case}" for case in cases):
                 medians, excuses = time_workload(workload, fresh, rounds, seconds)
                 ratios[workload] = medians.get("mxnet", math.nan) / medians.get(OURS, math.nan)
@@ -163,7 +167,7 @@ def measure_memory(workload: str, contenders: list[Contender]) -> None:
     for used in contenders:
         if used.variant in (OURS, "torch") or (used.variant == "torch channels_last" and workload in spec.MODELS):
             try:
-                with Contender(used.library, used.variant, used.python) as fresh:  # a peak never falls
+                with used.anew() as fresh:  # a peak never falls
                     outcome = fresh.ask("measure_memory", workload, settings)
                 settings, megabytes[used.variant] = outcome["settings"], outcome["bytes"] / 1e6
             except UnavailableError as error:
@@ -222,14 +226,19 @@ def parse_options() -> argparse.Namespace:
     known = (*spec.TIMED, *spec.MEMORY, spec.NUMPY_FUNCTIONS, spec.OPERATORS)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("workloads", nargs="*", default=known, help=f"any of {', '.join(known)} (the default), or {spec.ZOO}")
+    add("workloads", nargs="*", help=f"any of {', '.join(known)} (the default), or {spec.ZOO}")
     add("--network", choices=spec.ZOO_NETWORKS, action="append", metavar="NAME", help="times a part of the zoo")
     add("--peer", type=named_peer, action="append", default=[], metavar="NAME=PYTHON", help=", ".join(PEERS))
+    add("--device", choices=("cpu", "gpu"), default="cpu", help="on a GPU, only times are measured")
     add("--no-compile", action="store_true", help="leave out torch.compile, which takes minutes to warm up")
     add("--chart", metavar="FILE", help="draw the ratios in a picture; it needs matplotlib")
     add("--rounds", type=int, default=7, help="turns that each contender takes (default: %(default)s)")
     add("--seconds", type=float, default=0.4, help="the length of a turn (default: %(default)s)")
     options = parser.parse_args()
+    host_only = (*spec.MEMORY, spec.NUMPY_FUNCTIONS) if options.device == "gpu" else ()
+    options.workloads = options.workloads or [name for name in known if name not in host_only]
+    if unfit := [name for name in options.workloads if name in host_only]:
+        parser.error(f"{unfit[0]} is measured on the CPU only: leave out --device")
     if unknown := [name for name in options.workloads if name not in (*known, spec.ZOO)]:
         parser.error(f"unknown workload {unknown[0]!r}: choose from {', '.join(known)}")
     if options.chart and not importlib.util.find_spec("matplotlib"):
@@ -246,10 +255,12 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         contenders = []
         for library, variants in {OURS: (OURS,), **PEERS}.items():
+            if options.device == "gpu" and library not in HAVE_GPUS:
+                continue
             python = pythons.get(library, sys.executable)
             wanted = [variant for variant in variants if not (options.no_compile and variant == "torch.compile")]
             try:
-                contenders += [stack.enter_context(Contender(library, variant, python)) for variant in wanted]
+                contenders += [stack.enter_context(Contender(library, each, python, options.device)) for each in wanted]
             except UnavailableError as error:
                 if library in pythons:
                     sys.exit(f"Cannot start {library} in {python}: {error}")

@@ -1,6 +1,9 @@
-// Reads and writes along the middle axis of (outer, n, inner), at `count` indices. One out of range is passed over.
+// Reads and writes along the middle axis of (outer, n, inner), at `count` indices.
+// A negative index counts from the end, and one out of range is passed over.
 #pragma once
 #include "common.cuh"
+
+DEVICE i64 wrapped(i64 index, i64 n) { return index < 0 ? index + n : index; }
 
 struct Indexed {
     const i64* indices;
@@ -10,14 +13,14 @@ struct Indexed {
     template <typename Visit> DEVICE void each(Visit visit) const {
         EACH(offset, outer * count * inner) {
             Digits digits{offset};
-            const i64 column = digits.take(inner), turn = digits.take(count);
-            if (is_within(indices[turn], n)) visit(offset, (digits.rest * n + indices[turn]) * inner + column, turn);
+            const i64 column = digits.take(inner), turn = digits.take(count), row = wrapped(indices[turn], n);
+            if (is_within(row, n)) visit(offset, (digits.rest * n + row) * inner + column, turn);
         }
     }
 };
 
-DEVICE void check_indices(const i64* indices, i64 count, i64 limit, int* flag) {
-    EACH(turn, count) if (!is_within(indices[turn], limit)) *flag = 1;
+DEVICE void check_indices(const i64* indices, i64 count, i64 lowest, i64 limit, int* flag) {
+    EACH(turn, count) if (indices[turn] < lowest || indices[turn] >= limit) *flag = 1;
 }
 
 DEVICE void check_all(const u8* conditions, i64 count, u8* out, int* flag) {
@@ -39,12 +42,15 @@ template <typename T> DEVICE void scatter_add(const T* updates, Indexed indexed,
 
 // Of several updates for one index the last wins, so a first launch finds it. `last_turns` starts at zero.
 DEVICE void note_turns(const i64* indices, i64 count, i64 n, unsigned long long* last_turns) {
-    EACH(turn, count) if (is_within(indices[turn], n)) atomicMax(last_turns + indices[turn], (unsigned long long)turn);
+    EACH(turn, count) {
+        const i64 row = wrapped(indices[turn], n);
+        if (is_within(row, n)) atomicMax(last_turns + row, (unsigned long long)turn);
+    }
 }
 
 template <typename T> DEVICE void scatter_set(const T* updates, Indexed indexed, const i64* last_turns, T* out) {
     indexed.each([&](i64 listed, i64 stored, i64 turn) {
-        if (last_turns[indexed.indices[turn]] == turn) out[stored] = updates[listed];
+        if (last_turns[wrapped(indexed.indices[turn], indexed.n)] == turn) out[stored] = updates[listed];
     });
 }
 

@@ -45,6 +45,7 @@ def test_every_workload_runs_or_names_what_it_lacks():
     ("arguments", "cause"),
     [
         (["no_such"], "unknown workload 'no_such'"),
+        (["demo_memory", "--device", "gpu"], "on the CPU only"),
         (["--peer", "torch=/no/such/python"], "a Python's path"),
         (["small_add", "--peer", f"mxnet={sys.executable}"], "Cannot start mxnet"),  # the alias is no peer
     ],

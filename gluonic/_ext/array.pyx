@@ -331,6 +331,16 @@ def idle_address(Array array not None):
     return address_of(stored)
 
 
+def card_address(Array array not None, bint is_written):
+    """Return where a GPU array's data lies, for work that is about to join its card's stream."""
+    cdef Array stored = storage(array)
+    if stored.cell.block.error:
+        engine.wait_to_read(stored.cell.block)
+    if is_written:
+        mark_written(stored.cell)
+    return address_of(stored)
+
+
 def placeholder(type kind, entry):
     kind = array_class(getattr(kind, "_traced_as", kind))  # a graph's entries have no storage type
     cdef Array array = instantiate(<PyTypeObject*>kind, <PyObject*>no_arguments)

@@ -1,4 +1,4 @@
-"""Primitives that read and write along one axis at a vector of int64 indices.
+"""Primitives that read and write along one axis at a vector of int64 indices. A negative one counts from the end.
 
 The kernels check every index. `failure` is the message for one out of range, or None where none can be.
 """

@@ -58,7 +58,7 @@ def test_bad_bindings_are_refused():
     with pytest.raises(mx.MXNetError, match=r"elemwise_add.*\(3,\)"):
         (a + b).bind(mx.cpu(), [nd.ones(2), nd.ones(3)])
     with pytest.raises(mx.MXNetError, match="gpu"):
-        a.bind(mx.gpu(), [nd.ones(1)])
+        a.bind(mx.gpu(99), [nd.ones(1)])
 
 
 def test_eval_and_cached_op():

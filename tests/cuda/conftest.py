@@ -4,6 +4,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import stand_in
@@ -44,6 +45,14 @@ def pytest_pycollect_makemodule(module_path, parent):
 @pytest.fixture
 def build_by_nvcc():
     return BUILD_BY_NVCC
+
+
+@pytest.fixture
+def run_on_gpu(run_python):
+    """Run a program in a new interpreter, on the card or the stand-in that these tests use."""
+    start = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import conftest, stand_in\n"
+    start += "import gluonic as mx, numpy as np, pytest; from gluonic import autograd, nd\nif True:\n"
+    return lambda program, **variables: run_python(start + program, **variables)
 
 
 @pytest.fixture

@@ -114,7 +114,8 @@ for shape in [(2, 3, 9), (2, 3, 8, 7), (1, 2, 6, 4, 5)]:
     case(f"pooling-{len(shape) - 2}", hybridized(pools), shape)
 case("pooling-wide", lambda x: nd.Pooling(x, kernel=(17, 16), pool_type="max"), (1, 2, 18, 18))
 case("take", lambda x, i: nd.take(x, i, axis=1, mode="raise"), (3, 20, 11), integers(20, 50))
-case("assignment", assigned, (3, 20, 11), (3, 50, 11), integers(20, 50, dtype=np.int64), gradient=False)
+case("from_the_end", lambda x, i: x[:, i], (3, 20, 11), integers(40, 50, dtype=np.int64) - 20)
+case("assignment", assigned, (3, 20, 11), (3, 50, 11), integers(40, 50, dtype=np.int64) - 20, gradient=False)
 case("mask", lambda x, mask: nd.contrib.boolean_mask(x, mask), (300, 2), integers(2, 300))
 case(
     "sort",

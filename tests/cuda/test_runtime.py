@@ -18,14 +18,6 @@ two_cards = pytest.mark.skipif(mx.num_gpus() < 2, reason="needs two GPUs")
 ENGINES = ["ThreadedEnginePerDevice", "NaiveEngine"]
 
 
-@pytest.fixture
-def run_on_gpu(run_python):
-    """Run a program in a new interpreter, on the card or the stand-in that these tests use."""
-    start = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import conftest, stand_in\n"
-    start += "import gluonic as mx, numpy as np, pytest; from gluonic import autograd, nd\nif True:\n"
-    return lambda program, **variables: run_python(start + program, **variables)
-
-
 def test_arrays_keep_their_device_and_values(tmp_path):
     host = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
     x = nd.array(host, mx.gpu())

@@ -62,13 +62,19 @@ def module_source(kernels: Sequence[Kernel]) -> str:
 
 
 def build_image(source: str, architecture: str, options: Sequence[str]) -> bytes:
-    """Compile with nvcc. The tests' stand-in for a driver replaces this function, and nothing else."""
+    """The tests' stand-in for a driver replaces this function, and nothing else."""
+    return run_nvcc(source, architecture, options, "cubin")
+
+
+def run_nvcc(source: str, architecture: str, options: Sequence[str], target: str) -> bytes:
     nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=str(settings.cuda_home() / "bin"))
     if nvcc is None:
         raise MXNetError("GPU kernels are compiled on first use, by nvcc: put it on PATH, or set CUDA_HOME.")
     compiler, driver = (importlib.import_module(f"pycuda.{name}") for name in ("compiler", "driver"))
     try:
-        return compiler.compile(source, nvcc, list(options), no_extern_c=True, arch=architecture, cache_dir=False)
+        return compiler.compile(
+            source, nvcc, list(options), no_extern_c=True, arch=architecture, cache_dir=False, target=target
+        )
     except driver.CompileError as error:
         raise MXNetError(f"{nvcc} cannot compile a kernel for {architecture}:\n{error}") from None
 

@@ -13,18 +13,18 @@ from gluonic._primitives.ordering import true_places
 from gluonic._primitives.sparse import true_positions
 
 
-def checked(schedule: CudaSchedule, indices: View, limit: int, failure: str | None) -> View:
+def checked(schedule: CudaSchedule, indices: View, allowed: range, failure: str | None) -> View:
     """Return the indices, dense, after a check that stops the plan before anything is written."""
     indices = schedule.row_major(indices)
     if failure:
-        error = MXNetIndexError(failure)
-        schedule.each("indexing.cu:check_indices", indices.size, indices, indices.size, limit, FLAG, failure=error)
+        arguments = indices, indices.size, allowed.start, allowed.stop, FLAG
+        schedule.each("indexing.cu:check_indices", indices.size, *arguments, failure=MXNetIndexError(failure))
     return indices
 
 
 def _indexed(schedule: CudaSchedule, node: Node, shape: Shape, indices: View) -> tuple[View, int, int, int, int]:
     axis = node.attrs["axis"]
-    indices = checked(schedule, indices, shape[axis], node.attrs.get("failure"))
+    indices = checked(schedule, indices, range(-shape[axis], shape[axis]), node.attrs.get("failure"))
     return indices, *around(shape, axis, axis + 1), indices.size
 
 

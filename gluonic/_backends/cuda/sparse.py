@@ -11,7 +11,7 @@ from gluonic._primitives import Node, sparse
 
 
 def _within(schedule: CudaSchedule, indices: View, limit: int) -> View:
-    return checked(schedule, indices, limit, f"An index is out of range for an axis of size {limit}.")
+    return checked(schedule, indices, range(limit), f"An index is out of range for an axis of size {limit}.")
 
 
 @lowers(sparse.group_keys)

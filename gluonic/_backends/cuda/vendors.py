@@ -66,6 +66,10 @@ def _opened(kind: type[Library], card: Any) -> Library | None:
         return None
 
 
+def _verdict_folder() -> Path:
+    return settings.kernel_cache() / "vendors"
+
+
 def _warn(problem: str) -> None:
     warnings.warn(f"{problem}\ngluonic's own kernels take its place, and may be slower.", RuntimeWarning, stacklevel=1)
 
@@ -79,7 +83,7 @@ def choose(schedule: CudaSchedule, task: Task) -> Method | None:
     if library is None:
         return None
     path = f"{library.name} {library.version} {library.path(task)} on {card.name}"
-    record = settings.kernel_cache() / "vendors" / digest(path)
+    record = _verdict_folder() / digest(path)
     if record not in _verdicts:
         with contextlib.suppress(OSError, ValueError):
             _conclude(record, record.read_text())
