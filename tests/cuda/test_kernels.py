@@ -128,7 +128,7 @@ case("resize", lambda x, grid: nd.BilinearSampler(x, grid / 2), (2, 20, 5, 6), (
 case("roi_align", lambda x, r: nd.contrib.ROIAlign(x, r, (2, 3), 0.5), (2, 3, 9, 8), np.float32([[1, 1, 2, 19, 12]]))
 case("roi_pooling", lambda x, r: nd.ROIPooling(x, r, (2, 3), 0.5), (2, 3, 9, 8), np.float32([[1, 1, 2, 19, 12]]))
 BOXES = np.concatenate(
-    [integers(2, 2, 270, 1), integers(9999, 2, 270, 1) + 1, integers(9, 2, 270, 4) + [0, 0, 9, 9]], -1
+    [integers(2, 2, 270, 1), integers(9999, 2, 270, 1) + 1, integers(9, 2, 270, 4) + np.array([0, 0, 9, 9])], -1
 )
 case("suppression", lambda x: nd.contrib.box_nms(x, overlap_thresh=0.3, id_index=0), BOXES.astype(np.float32))
 case("matching", lambda x: nd.contrib.bipartite_matching(x, threshold=0.5), (2, 30, 12), gradient=False)

@@ -40,7 +40,7 @@ def _with_epilogue(schedule: CudaSchedule, sums: View, epilogue: Epilogue) -> Vi
     wide, steps = dtypes.working(sums.dtype), list[Step]()
 
     def apply(function: str, *operands: int, dtype: dtypes.DType = wide) -> int:
-        steps.append(Step(function, dtype, operands))
+        steps.append((function, dtype, operands))
         return len(reads) + len(steps) - 1
 
     total = apply("cast", 0)

@@ -133,7 +133,7 @@ def _run_length(*counts: int) -> int:
 
 
 def _matrix(view: View) -> tuple[str, tuple[int, ...], bool]:
-    """For a stack of (lines, depth): its kind of StridedFactor, its strides, and whether it is densest along the depth."""
+    """For a stack of (lines, depth): its StridedFactor, its strides, and whether it is densest along the depth."""
     (lines, depth), strides = view.shape[-2:], (0, *view.strides)[-3:]
     along_depth = lines == 1 or (depth > 1 and abs(strides[2]) <= abs(strides[1]))
     count, stride = (depth, strides[2]) if along_depth else (lines, strides[1])
@@ -142,11 +142,12 @@ def _matrix(view: View) -> tuple[str, tuple[int, ...], bool]:
 
 
 def _gemm(task: Task) -> Problem:
-    sizes = Sizes(*(1, *task.shape)[-3:], depth=task.a.shape[-1])
+    sizes = Sizes(*(1, *task.shape, task.a.shape[-1])[-4:])
     columns = task.b.transposed((*range(len(task.shape) - 2), -1, -2))
-    kinds, strides, along_depth = zip(_matrix(task.a), _matrix(columns), strict=True)
-    kind = f"MatrixProduct<{c_type(_sum_type(task))}, {', '.join(kinds)}>"
-    return Problem("gemm.cu", kind, sizes, (sizes.depth, *strides), along_depth[sizes.rows < sizes.columns])
+    (left, left_strides, left_is_deep), (right, right_strides, right_is_deep) = _matrix(task.a), _matrix(columns)
+    kind = f"MatrixProduct<{c_type(_sum_type(task))}, {left}, {right}>"
+    along_depth = right_is_deep if sizes.rows < sizes.columns else left_is_deep
+    return Problem("gemm.cu", kind, sizes, (sizes.depth, left_strides, right_strides), along_depth)
 
 
 def _convolution(task: Task, geometry: Geometry) -> Problem:
