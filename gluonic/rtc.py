@@ -117,7 +117,7 @@ class CudaKernel:
         if not is_array:
             if not isinstance(argument, numbers.Number):
                 raise TypeError(f"{which} must be a number, not a {type(argument).__name__}.")
-            return np.array(argument, dtype)[()]
+            return np.array([argument], dtype)[0]
         if not isinstance(argument, Array) or getattr(argument, "stype", "default") != "default":
             raise TypeError(f"{which} must be a dense array, not a {type(argument).__name__}.")
         if (argument.context, argument._dtype) != (context, dtype):
