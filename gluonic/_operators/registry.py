@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import itertools
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
@@ -23,6 +24,8 @@ Attributes: TypeAlias = Mapping[str, Any]
 Body = TypeVar("Body", bound=Callable[..., Any])
 
 OPERATORS: dict[str, Operator] = {}  # by every name that may stand in a symbol file
+# MXNet lets an operator without attributes be given any. Released libraries pass these.
+_STRAY_ATTRIBUTES = {"axis", "dtype"}
 # namespace ("nd", "nd.random", "np", ...) -> name -> an operator, or a function whose first argument is a Family
 PUBLIC: dict[str, dict[str, Operator | Callable[..., Any]]] = defaultdict(dict)
 _NAMESPACES = {  # by the first prefix that a name has
@@ -147,9 +150,10 @@ class Operator:
     def parse(self, given: Attributes, label: str) -> dict[str, Any]:
         """Return every attribute, converted and checked."""
         if unknown := given.keys() - self.attributes.keys() - {"__layout__"}:  # a note, from a cell's `state_info`
-            raise MXNetError(
-                f"{label} has no attribute {', '.join(sorted(unknown))}. It takes {', '.join(self.parameters)}."
-            )
+            fault = f"has no attribute {', '.join(sorted(unknown))}"
+            if self.attributes or self.name.startswith("_np") or not unknown <= _STRAY_ATTRIBUTES:
+                raise MXNetError(f"{label} {fault}. It takes {', '.join(self.parameters)}.")
+            warnings.warn(f"{self.name} {fault}. As in MXNet, that has no effect.", stacklevel=1)
         parsed = {}
         for name, (parse, wanted) in self._parsers.items():
             if name not in given and name in self._defaults:

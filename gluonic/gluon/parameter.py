@@ -17,7 +17,7 @@ from gluonic import ndarray as nd
 from gluonic import symbol as sym
 from gluonic._base.context import Context, current_context, one_device, require_usable
 from gluonic._base.dtypes import as_dtype
-from gluonic._base.errors import MXNetError
+from gluonic._base.errors import MXNetError, MXNetValueError
 from gluonic._ext.modes import current_trace
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import tracing
@@ -283,7 +283,7 @@ class Parameter:
             init, _, default_init, data = self._deferred_init
             self._deferred_init = (init, contexts, default_init, data)
         else:
-            raise self._not_ready()
+            raise MXNetValueError(*self._not_ready().args)
 
     reset_device = reset_ctx
 

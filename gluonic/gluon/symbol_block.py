@@ -98,6 +98,7 @@ def _parameter_for(variable: nodes.Node, is_state: bool) -> Parameter:
     if int(variable.notes.get("__storage_type__", 0)) > 0:
         raise AssertionError(f"SymbolBlock cannot hold the sparse parameter {variable.name!r}: make it an input.")
     shape, dtype = declared_type(variable)
+    init = variable.notes.get("__init__", "")  # a name or JSON, but in GluonCV's graphs the repr of an object
     return Parameter(
         variable.name,
         grad_req="null" if is_state else "write",
@@ -105,7 +106,7 @@ def _parameter_for(variable: nodes.Node, is_state: bool) -> Parameter:
         dtype="float32" if dtype is None else dtype,
         lr_mult=float(variable.notes.get("__lr_mult__", 1)),
         wd_mult=float(variable.notes.get("__wd_mult__", 1)),
-        init=variable.notes.get("__init__"),
+        init=init if init.isidentifier() or init.startswith(("[", "{")) else None,
         allow_deferred_init=True,
         differentiable=not is_state,
     )

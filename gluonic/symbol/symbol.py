@@ -51,7 +51,8 @@ class SymbolFunction(Described):
     ) -> Symbol:
         """Inside a block, `out` comes to stand for the result. Elsewhere it is a hint: graphs plan their own memory."""
         noted = [key for key in kwargs if key.startswith("__") or key in json_format.OLD_NOTES]
-        notes = _notes(attr, {key: kwargs.pop(key) for key in noted})
+        texts = {key: as_text(value) for key, value in (attr or {}).items()}
+        notes = _notes(texts, {key: kwargs.pop(key) for key in noted})
         operator = self.operator.specialized(kwargs)
         inputs, attrs = operator.bind(args, kwargs)
         if self.family.is_np or modes.current_trace():

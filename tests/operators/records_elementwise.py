@@ -13,7 +13,7 @@ def to_bool(dtype):
 
 
 def unary(names, reference, **options):
-    record(names, reference, SHAPES, [Case((2,), axis=1).raising("no attribute axis")], **options)
+    record(names, reference, SHAPES, [Case((2,), scale=1).raising("no attribute scale")], **options)
 
 
 unary("abs _npi_absolute", np.abs, integers=True)
