@@ -51,6 +51,26 @@ def test_the_default_demo_reaches_85_percent_and_leaves_nothing(capsys, tmp_path
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_mixed_precision_learns_other_weights(capsys, tmp_path, half):
+    arguments = ["demo", "--data", str(write_data(tmp_path / "data")), "--batch-size", "7", "--epochs", "8", "--output"]
+    assert main([*arguments, str(tmp_path / "half"), "--amp", half]) == 0
+    assert accuracy(capsys.readouterr().out) == 100
+    assert main([*arguments, str(tmp_path / "full")]) == 0
+    mixed, plain = (gluonic.nd.load(tmp_path / name / "classifier-0000.params") for name in ("half", "full"))
+    assert all(array.dtype == np.float32 for array in mixed.values())
+    assert not np.array_equal(next(iter(mixed.values())).asnumpy(), next(iter(plain.values())).asnumpy())
+
+
+@pytest.mark.full
+def test_mixed_precision_ends_within_a_point_of_float32(capsys):
+    accuracies = []
+    for options in ([], ["--amp", "float16"], ["--amp", "bfloat16"]):
+        assert main(["demo", *options]) == 0
+        accuracies.append(accuracy(capsys.readouterr().out))
+    assert accuracies[1:] == pytest.approx([accuracies[0]] * 2, abs=1)
+
+
 def test_a_seeded_model_repeats_and_is_never_overwritten(capsys, tmp_path):
     arguments = ["--data", write_data(tmp_path / "data"), "--batch-size", 7, "--epochs", 8, "--output"]
     models = []

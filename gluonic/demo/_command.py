@@ -20,6 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--epochs", type=_between(1, 10_000), default=EPOCHS, metavar="N", help="default: %(default)s")
     add("--batch-size", type=_between(1, 65_536), default=BATCH_SIZE, metavar="N", help="default: %(default)s")
     add("--seed", type=_between(0, 2**32 - 1), default=0, metavar="N", help="default: %(default)s")
+    add("--amp", choices=("float16", "bfloat16"), help="train in mixed precision (default: float32)")
     add("--output", type=Path, metavar="DIR", help="keep the exported model in this folder (default: keep nothing)")
     parser.set_defaults(run=run)
 
@@ -34,7 +35,15 @@ def run(options: argparse.Namespace) -> None:
         _prepare_output(prefix.parent, files)
         source = "Fashion-MNIST (Zalando Research)" if options.data == SAMPLE else options.data
         print(f"{source}: {len(training.labels):,} training and {len(test.labels):,} test images", flush=True)
-        _train.run(training, test, prefix, epochs=options.epochs, batch_size=options.batch_size, seed=options.seed)
+        _train.run(
+            training,
+            test,
+            prefix,
+            epochs=options.epochs,
+            batch_size=options.batch_size,
+            seed=options.seed,
+            half=options.amp,
+        )
     if options.output:
         print(f"saved {files[0]} and {files[1]}")
 

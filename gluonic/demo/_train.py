@@ -1,12 +1,13 @@
 """An ordinary Gluon program: train a small convolutional network, export it, and load it again."""
 
+import contextlib
 import time
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from gluonic import autograd, gluon, initializer, lr_scheduler, metric, random
+from gluonic import amp, autograd, gluon, initializer, lr_scheduler, metric, random
 from gluonic import ndarray as nd
 from gluonic.base import MXNetError
 from gluonic.demo._idx import Examples
@@ -34,10 +35,12 @@ def to_input(images: nd.NDArray) -> nd.NDArray:
     return images.astype("float32") / 255
 
 
-def train(net: gluon.HybridBlock, batches: DataLoader, epochs: int) -> None:
+def train(net: gluon.HybridBlock, batches: DataLoader, epochs: int, half: str | None) -> None:
     updates = epochs * len(batches)
     schedule = lr_scheduler.CosineScheduler(updates, base_lr=LEARNING_RATE, warmup_steps=updates // 10)
     trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": LEARNING_RATE, "lr_scheduler": schedule})
+    if half:
+        amp.init_trainer(trainer)
     cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
     cross_entropy.hybridize()
     for epoch in range(1, epochs + 1):
@@ -46,7 +49,8 @@ def train(net: gluon.HybridBlock, batches: DataLoader, epochs: int) -> None:
             inputs = to_input(images)
             with autograd.record():
                 loss = cross_entropy(net(inputs), labels)
-            loss.backward()
+            with amp.scale_loss(loss, trainer) if half else contextlib.nullcontext(loss) as scaled:
+                scaled.backward()
             trainer.step(len(labels))
             total_loss += loss.detach().sum()  # read only after the epoch, so that Python never waits for the engine
             seen += len(labels)
@@ -62,7 +66,16 @@ def model_files(prefix: Path) -> tuple[Path, Path]:
     return Path(f"{prefix}-symbol.json"), Path(f"{prefix}-0000.params")
 
 
-def run(training: Examples, test: Examples, prefix: Path, *, epochs: int, batch_size: int, seed: int) -> float:
+def run(
+    training: Examples,
+    test: Examples,
+    prefix: Path,
+    *,
+    epochs: int,
+    batch_size: int,
+    seed: int,
+    half: str | None = None,
+) -> float:
     """Train, export to the files that start with `prefix`, check the exported model, and return the test accuracy."""
     random.seed(seed)
     net = build_network(classes=int(max(training.labels.max(), test.labels.max())) + 1)
@@ -70,7 +83,8 @@ def run(training: Examples, test: Examples, prefix: Path, *, epochs: int, batch_
     net.hybridize()
 
     start = time.perf_counter()
-    train(net, DataLoader(ArrayDataset(*training), batch_size, shuffle=True), epochs)
+    with amp.autocast(half) if half else contextlib.nullcontext():
+        train(net, DataLoader(ArrayDataset(*training), batch_size, shuffle=True), epochs, half)
     seconds = time.perf_counter() - start
     print(f"trained in {seconds:.1f} s: {epochs * len(training.labels) / seconds:,.0f} images per second")
 

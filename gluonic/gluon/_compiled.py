@@ -88,10 +88,18 @@ def trace_call(body: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Trace,
     return trace, inputs, outputs
 
 
+def _nesting(nested: Any) -> Any:
+    """Return what `_flatten` gives as the format: nested lists, with 0 for an array and -1 for what is none."""
+    return [*map(_nesting, nested)] if isinstance(nested, list | tuple) else 0 if isinstance(nested, NDArray) else -1
+
+
 class TracedGraph:
     """A block's graph, and where each of its variables comes from."""
 
-    def __init__(self, trace: Trace, inputs: list[Entry], outputs: Any, name: str, monitor: Monitor | None) -> None:
+    def __init__(
+        self, trace: Trace, args: Any, inputs: list[Entry], outputs: Any, name: str, monitor: Monitor | None
+    ) -> None:
+        self.in_format, self.out_format = _nesting(args), _nesting(outputs)
         self.inputs = [entry.node for entry in inputs]
         self.input_dtypes = [trace.inference.dtypes[entry] for entry in inputs]
         traced = [array._entry for array in arrays_in(outputs)]
@@ -154,7 +162,7 @@ class GraphCache:
                 graph = self._graphs.get(key) or self._graphs.get(exact_key)
                 if graph is None:
                     trace, inputs, outputs = trace_call(body, args, kwargs)
-                    graph = TracedGraph(trace, inputs, outputs, name, self.monitor)
+                    graph = TracedGraph(trace, args, inputs, outputs, name, self.monitor)
                     self._remember(exact_key if trace.depends_on_shapes else key, graph, trace)
         self.latest = graph
         return graph(arrays, arrays[0].context if arrays else None)

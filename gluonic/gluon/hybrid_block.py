@@ -151,6 +151,15 @@ class HybridBlock(Block):
         symbol.save(symbol_file, remove_amp_cast)
         return symbol_file, params_file
 
+    @property
+    def _in_format(self) -> Any:
+        """How the latest call's arguments nest. GluonTS saves this and `_out_format` beside an exported graph."""
+        return self._graphs.latest and self._graphs.latest.in_format
+
+    @property
+    def _out_format(self) -> Any:
+        return self._graphs.latest and self._graphs.latest.out_format
+
     def _needs_input(self) -> bool:
         if self._traces_forward:
             return super()._needs_input()

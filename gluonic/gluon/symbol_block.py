@@ -24,6 +24,9 @@ from gluonic.symbol.symbol import Symbol
 class SymbolBlock(HybridBlock):
     """Computes `outputs` from the variables `inputs`. The other variables are parameters, new or among `params`."""
 
+    _in_format: Any = None  # here they belong to the graph, and can be set
+    _out_format: Any = None
+
     def __init__(self, outputs: Any, inputs: Any, params: Mapping[str, Parameter] | None = None) -> None:
         super().__init__(prefix="")
         self._prefix, self._params = "", ParameterDict("")

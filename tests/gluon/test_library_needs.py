@@ -1,0 +1,48 @@
+"""What GluonCV, GluonNLP and GluonTS rely on, checked without them. `tests/downstream` runs the libraries."""
+
+import numpy as np
+import pytest
+
+import gluonic as mx
+from gluonic import gluon, nd, sym
+
+
+def test_an_initializer_object_as_an_attribute_leaves_the_choice_to_the_block():
+    data = sym.var("data")
+    dense = sym.FullyConnected(data, num_hidden=2, name="fc", attr={"__init__": mx.init.Xavier(), "rank": 3})
+    assert dense.attr("rank") == "3"
+    block = gluon.SymbolBlock(sym.load_json(dense.tojson()), data)
+    block.initialize(mx.init.One())
+    assert block(nd.ones((1, 3))).asnumpy().tolist() == [[4, 4]]
+
+
+def test_an_operator_without_attributes_warns_of_an_axis_or_a_dtype():
+    with pytest.warns(UserWarning, match="zeros_like has no attribute dtype"):
+        assert nd.zeros_like(nd.ones(2), dtype="int64").dtype == np.float32
+    with pytest.warns(UserWarning, match="broadcast_mul has no attribute axis"):
+        assert nd.broadcast_mul(nd.ones(1), nd.ones(1) * 2, axis=-1).item() == 2
+
+
+def test_moving_a_parameter_without_values_is_a_value_error():
+    with pytest.raises(ValueError, match="has not been initialized"):
+        gluon.Parameter("weight", shape=(2,)).reset_ctx(mx.cpu())
+
+
+def test_saved_formats_give_an_imported_block_its_nesting(tmp_path):
+    block = gluon.nn.HybridLambda(lambda F, x, pair: (x + pair[0], [x * pair[1], -x]))
+    block.hybridize()
+    x = nd.ones(1)
+    block(x, [x, 3 * x])
+    assert (block._in_format, block._out_format) == ([0, [0, 0]], [0, [0, 0]])
+    imported = gluon.SymbolBlock.imports(block.export(tmp_path / "model")[0], ["data0", "data1", "data2"])
+    imported._in_format, imported._out_format = block._in_format, block._out_format
+    total, (product, negative) = imported(x, [x, 3 * x])
+    assert [total.item(), product.item(), negative.item()] == [2, 3, -1]
+
+
+def test_a_parameter_that_was_swapped_in_keeps_its_name_when_shared():
+    first = gluon.nn.Dense(2, in_units=2, prefix="tied_")
+    swapped = first._reg_params["weight"] = first.params._params["tied_weight"] = gluon.Parameter("tied_weight")
+    second = gluon.nn.Dense(2, in_units=2, params=first.params)
+    assert second.weight is swapped
+    assert list(second.collect_params()) == ["tied_weight", "tied_bias"]
