@@ -19,16 +19,18 @@ from gluonic._ext.team import thread_count
 
 
 cdef extern from "simd/gemm.h" nogil:
+    enum:
+        MAX_DEPTH, COPIED_ROWS, COPIED_STRIPS, STRIP_PITCH
+
     ctypedef struct GemmKernels:
         Arithmetic float32, float64, int64
         void (*multiply_vector)(float*, Matrix, const float*, int64_t, int64_t, float*) noexcept nogil
+        void (*pack_strips)(float*, const float*, int64_t, int64_t, int64_t) noexcept nogil
 
     const GemmKernels* gemm_for(int isa)
 
 
 cdef enum:
-    MAX_DEPTH = 256  # of a block: six rows of A this long stay in L1 while B streams past
-    COPIED_ROWS = 48  # of an A whose rows are not contiguous, at a time
     CROWDING_STRIDE = 256
     CACHED_A_BYTES = 448 << 10
     VECTOR_ROWS = 512  # of a task of a matrix-vector product
@@ -76,23 +78,36 @@ cdef inline bint packs_b(const Product* p, int64_t rows, int64_t columns) noexce
 
 
 cdef void multiply_copied(const Product* p, Block block, const char* a, char* copied) noexcept nogil:
-    """Multiply a few rows at a time, each time fetching the next few. They are copied as they lie, if that is dense."""
-    cdef int64_t size = p.arithmetic.itemsize, rows = block.rows, row = 0
-    cdef bint is_transposed = p.a_row == 1
+    """Multiply a few rows of A at a time, each time from a copy in which they are contiguous."""
+    cdef int64_t size = p.arithmetic.itemsize, left = block.rows
     block.a, block.a_row, block.a_step = copied, round_up(block.depth, 16) | 16, 1
-    if is_transposed:
-        block.a_row, block.a_step, block.upcoming_run = 1, COPIED_ROWS, COPIED_ROWS * size
-        block.upcoming_gap = p.a_column * size - block.upcoming_run
-    while row < rows:
-        block.rows = min(COPIED_ROWS, rows - row)
-        if is_transposed:
-            p.arithmetic.copy(copied, COPIED_ROWS, matrix_at(a, p.a_column, 1), block.depth, block.rows)
-            block.upcoming = a + block.upcoming_run + 63
-            block.upcoming_bytes = block.depth * block.upcoming_run if row + COPIED_ROWS < rows else 0
-        else:
-            p.arithmetic.copy(copied, block.a_row, matrix_at(a, p.a_row, p.a_column), block.rows, block.depth)
+    while left > 0:
+        block.rows = min(COPIED_ROWS, left)
+        p.arithmetic.copy(copied, block.a_row, matrix_at(a, p.a_row, p.a_column), block.rows, block.depth)
         p.arithmetic.multiply(&block)
-        row, a, block.c = row + COPIED_ROWS, a + COPIED_ROWS * p.a_row * size, block.c + COPIED_ROWS * p.n * size
+        left, a, block.c = left - COPIED_ROWS, a + COPIED_ROWS * p.a_row * size, block.c + COPIED_ROWS * p.n * size
+
+
+cdef void multiply_transposed(const Product* p, Block block, const float* a, float* strips) noexcept nogil:
+    """While a strip is multiplied, a share of the next COPIED_ROWS rows is fetched. That share is packed at once,
+    before the long stride of A has it pushed out of the cache."""
+    cdef int64_t left = block.rows, share = ceil_div(block.depth, COPIED_STRIPS), strip, first, count
+    cdef float* next_strips = strips + COPIED_STRIPS * STRIP_PITCH
+    cdef const float* part
+    block.a_row, block.a_step, block.upcoming_run = 1, TILE_ROWS, COPIED_ROWS * sizeof(float)
+    block.upcoming_gap = p.a_column * sizeof(float) - block.upcoming_run
+    kernels.pack_strips(strips, a, p.a_column, left, block.depth)
+    while left > 0:
+        a += COPIED_ROWS
+        for strip in range(min(COPIED_STRIPS, ceil_div(left, TILE_ROWS))):
+            first = min(strip * share, block.depth)
+            part, count = a + first * p.a_column, min(share, block.depth - first) if left > COPIED_ROWS else 0
+            block.a, block.rows = <char*>(strips + strip * STRIP_PITCH), min(TILE_ROWS, left - strip * TILE_ROWS)
+            block.upcoming, block.upcoming_bytes = <char*>part + 63, count * block.upcoming_run
+            p.arithmetic.multiply(&block)
+            kernels.pack_strips(next_strips + first * TILE_ROWS, part, p.a_column, left - COPIED_ROWS, count)
+            block.c += TILE_ROWS * p.n * sizeof(float)
+        left, strips, next_strips = left - COPIED_ROWS, next_strips, strips
 
 
 cdef void multiply_rectangle(
@@ -116,11 +131,13 @@ cdef void multiply_rectangle(
             pack_right(arithmetic, &block, matrix_at(b, p.b_row, p.b_column), scratch)
         else:
             borrow_right(arithmetic, &block, matrix_at(b, p.b_row, 1))
-        if copies_a(p, columns.size):
-            multiply_copied(p, block, a, scratch + PACKED_B_BYTES)
-        else:
+        if not copies_a(p, columns.size):
             block.a, block.a_row, block.a_step = a, p.a_row, p.a_column
             arithmetic.multiply(&block)
+        elif p.a_row == 1 and arithmetic == &kernels.float32:
+            multiply_transposed(p, block, <const float*>a, <float*>(scratch + PACKED_B_BYTES))
+        else:
+            multiply_copied(p, block, a, scratch + PACKED_B_BYTES)
         start += block.depth
         if start == p.k:
             return

@@ -199,6 +199,22 @@ static void pack(char *to_bytes, Matrix from, int64_t rows, int64_t columns) {
     }
 }
 
+static void pack_strips(float *strips, const float *a, int64_t a_column, int64_t rows, int64_t columns) {
+    typedef float Eight __attribute__((vector_size(32), aligned(4))); /* two too many, but one move */
+    for (int64_t column = 0; column < columns; column++, strips += TILE_ROWS, a += a_column) {
+        EACH(line, 3) __builtin_prefetch(a + 8 * a_column + 16 * line + 15);
+        EACH(strip, COPIED_STRIPS) {
+            float *to = strips + strip * STRIP_PITCH;
+            const int first = strip * TILE_ROWS;
+            if (first + 8 > rows) {
+                EACH(r, TILE_ROWS) if (first + r < rows) to[r] = a[first + r];
+                continue;
+            }
+            *(Eight *)to = *(const Eight *)(a + first);
+        }
+    }
+}
+
 static void sum(char *to, const char *from, int64_t stride, int64_t count, int64_t length) {
     for (int64_t j = 0; j < length; j += LANES) {
         Vector total = {0};
@@ -270,4 +286,5 @@ const GemmKernels FOR_ISA(gemm) = {
     PLAIN_ARITHMETIC(float64),
     PLAIN_ARITHMETIC(int64),
     multiply_vector,
+    pack_strips,
 };

@@ -5,6 +5,12 @@
 #include "isa.h"
 
 enum { TILE_ROWS = 6, MAX_LANES = 16 };
+enum {
+    MAX_DEPTH = 256,   /* of a block: six rows of A this long stay in L1 while B streams past */
+    COPIED_STRIPS = 8, /* of an A whose rows are not contiguous, at a time */
+    COPIED_ROWS = COPIED_STRIPS * TILE_ROWS,
+    STRIP_PITCH = MAX_DEPTH * TILE_ROWS + 16, /* the spare cache line puts the strips in different sets */
+};
 
 /* C = relu(A B + C + bias + addend), where all but the product is optional. Every element of A B is summed from zero
  * in the order of the depth, so its bits do not depend on how the operands are laid out or cut into blocks. */
@@ -53,6 +59,9 @@ typedef struct {
      * partial sum k % lanes, and those are added in order. `partials` has room for MAX_LANES x rows. */
     void (*multiply_vector)(float *sums, Matrix matrix, const float *vector, int64_t rows, int64_t depth,
                             float *partials);
+    /* Copy the first COPIED_ROWS rows of a column-major A, or fewer, to dense strips of TILE_ROWS rows. The column
+     * after the last may be overwritten. */
+    void (*pack_strips)(float *strips, const float *a, int64_t a_column, int64_t rows, int64_t columns);
 } GemmKernels;
 
 DECLARE_FOR_EACH_ISA(GemmKernels, gemm)
