@@ -123,4 +123,4 @@ cdef inline Span part_span(int64_t size, int64_t unit, int64_t part, int64_t par
 
 cdef inline double finish_ns(int64_t tasks, double each_ns, int64_t threads) noexcept nogil:
     """Estimate when equal tasks end. A thread may join late, and the smaller the tasks, the less that costs."""
-    return (ceil_div(tasks, threads) + (0.15 if threads > 1 else 0)) * each_ns
+    return (ceil_div(tasks, threads) + (0.08 if threads > 1 else 0)) * each_ns

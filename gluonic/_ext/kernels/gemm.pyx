@@ -227,7 +227,7 @@ cdef int run_product(const void* params, char** operands, Team* team) noexcept n
 cdef double rectangle_ns(const Product* p, int64_t rows, int64_t columns) noexcept:
     """Estimate the time of a rectangle of the result, at 6 vector FMAs a nanosecond."""
     cdef double per_step = rows * ceil_div(columns, p.arithmetic.lanes) / 6.0
-    per_step += columns * 0.08 * packs_b(p, rows, columns) + rows * (0.03 if p.a_column == 1 else 0.12)
+    per_step += columns * 0.15 * packs_b(p, rows, columns) + rows * (0.03 if p.a_column == 1 else 0.2)
     return 100 + (p.k + 4) * per_step
 
 
