@@ -18,7 +18,7 @@ from gluonic._graph.deduction import deduce
 from gluonic._graph.nodes import Entry
 from gluonic._graph.open_sources import closed
 from gluonic._graph.tracing import Trace
-from gluonic.gluon.parameter import Parameter
+from gluonic.gluon.parameter import values_on
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.numpy.multiarray import ndarray
 from gluonic.symbol.symbol import Symbol
@@ -118,8 +118,7 @@ class TracedGraph:
         self._only_output = type(outputs) if isinstance(outputs, NDArray) else None
 
     def __call__(self, arrays: Any, context: Context | None) -> Any:
-        read = Parameter.data  # what a subclass adds to it is in the graph
-        parameters = [read(parameter, context) for parameter in self.parameters.values()]
+        parameters = values_on(self.parameters.values(), context)  # what a subclass adds to `data` is in the graph
         results = self._function(*arrays, *parameters, *self.constants.values())
         if type(results) is self._only_output:
             return results

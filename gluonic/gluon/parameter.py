@@ -7,7 +7,7 @@ import operator
 import threading
 import warnings
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -442,6 +442,20 @@ class Parameter:
         self.shape = data.shape
         self._init_impl(data, contexts or (self.list_ctx() if self._deferred_init else [current_context()]))
         self._deferred_init = ()
+
+
+def values_on(parameters: Collection[Parameter], context: Context | None) -> list[NDArray]:
+    """Return `Parameter.data` of each. A network has hundreds, so the usual case makes few calls."""
+    if context is not None and current_trace() is None:
+        memory, wants_np = _memory_of(context), is_np_array()
+        try:
+            arrays = [each._data[each._ctx_map[memory]] for each in parameters if each._stype == "default"]  # type: ignore[index]
+        except (KeyError, TypeError):  # not on this device, or not initialized: `data` says which
+            arrays = []
+        if len(arrays) == len(parameters):
+            pairs = zip(parameters, arrays, strict=True)
+            return [each._np_view(array) if wants_np or each._keeps_np else array for each, array in pairs]
+    return [Parameter.data(each, context) for each in parameters]
 
 
 class Constant(Parameter):
