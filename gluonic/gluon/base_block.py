@@ -324,7 +324,7 @@ class Block:
             parameter._keeps_np = keep
 
     def _register_parameter(self, parameter: Parameter, attribute: str) -> None:
-        is_listed = self._params._params.get(parameter._unique_name) is parameter  # as GluonNLP's weight drop does it
+        is_listed = dict.get(self._params, parameter._unique_name) is parameter  # as GluonNLP's weight drop does it
         if not (parameter._has_owner or is_listed):  # declared in the style of 2.0, where every layer has its 'weight'
             prefix, name = self._params.prefix, parameter._unique_name
             unique = name if name.startswith(prefix) else prefix + name
