@@ -58,6 +58,8 @@ class Executor:
         grads = _in_order(self._arguments, args_grad or {}, "args_grad", optional=True)
         self.grad_arrays = [None if request == "null" else g for g, request in zip(grads, self._grad_req, strict=True)]
         self._heads: list[NDArray] | None = None
+        fixed = _fixed_gammas(sym._entries)
+        self._fixed_gammas = [place for place, variable in enumerate(self._arguments) if variable in fixed]
 
         arrays = dict(zip([*self._arguments, *self._states], [*self.arg_arrays, *self.aux_arrays], strict=True))
         types = {variable: dtypes.as_dtype(array.dtype) for variable, array in arrays.items()}
@@ -97,6 +99,10 @@ class Executor:
             with autograd.pause():
                 (value if isinstance(value, NDArray) else nd.array(value, dtype=value.dtype)).copyto(target)
 
+        for place in self._fixed_gammas if is_train else ():
+            if self.grad_arrays[place] is not None:  # weight decay would wear it away, and other runtimes read it
+                with autograd.pause():
+                    self.arg_arrays[place][:] = 1
         self._heads = None  # frees what the last call saved
         marked: dict[tuple[int, int], NDArray] = {}  # variables of one name share their array and their gradient
         for array, grad, request in zip(self.arg_arrays, self.grad_arrays, self._grad_req, strict=True):
@@ -226,6 +232,16 @@ def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
     if any(found[name] is not array for name, array in zip(names, arrays, strict=False)):
         raise ValueError(f"The names {names} are not distinct, so use the lists of arrays.")
     return found
+
+
+def _fixed_gammas(entries: Sequence[Entry]) -> set[Node]:
+    """Return the variables that serve only as the gamma of a BatchNorm with `fix_gamma`."""
+    fixed: set[Node] = set()
+    used = {entry.node for entry in entries}
+    for node in as_made(entries):
+        for place, entry in enumerate(node.inputs):
+            (fixed if place == 1 and node.parsed.get("fix_gamma") else used).add(entry.node)
+    return fixed - used
 
 
 def _in_order(variables: Sequence[Node], given: Any, what: str, optional: bool = False) -> list[Any]:

@@ -100,7 +100,7 @@ def plot_network(
     if repeated := [name for name, count in Counter(node.name for node in everything).items() if count > 1]:
         warnings.warn(f"There are multiple variables with the same name in your graph: {repeated}.", stacklevel=2)
     numbers = {node: str(n) for n, node in enumerate(everything) if not (hide_weights and _is_parameter(node))}
-    picture = graphviz.Digraph(name=title, format=save_format)
+    picture = graphviz.Digraph(name=graphviz.escape(title), format=save_format)
     for node, number in numbers.items():
         kind = node.operator.name if node.operator else "null"
         attrs = json_format.text_attributes(node)

@@ -9,7 +9,7 @@ cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from gluonic._ext cimport engine
 from gluonic._ext.card cimport card_of
@@ -21,6 +21,21 @@ from collections import namedtuple
 import numpy as np
 
 from gluonic._base.errors import MXNetError, MXNetMemoryError
+
+
+cdef extern from *:
+    """
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #define drop_pages(start, size) (madvise(start, size, MADV_DONTNEED) == 0)
+    #else
+    #define drop_pages(start, size) 0
+    #endif
+    """
+    bint drop_pages(void* start, size_t size)  # whether they now read as zeros
+
+cdef enum:
+    LARGEST_PAGE = 1 << 16
 
 
 cdef extern from *:
@@ -290,6 +305,25 @@ cdef type array_class(type kind):
 def uninitialized(type kind, Spec spec not None, context):
     cdef Array array = around(array_class(kind), spec, context)
     array.cell.block = engine.allocate_idle(spec.nbytes, card_of(context))
+    return array
+
+
+def to_fill(type kind, Spec spec not None, context):
+    """Return a new array on the host, and its bytes. They do not keep it alive, and are dropped before it is used."""
+    cdef Array array = uninitialized(kind, spec, context)
+    return array, host_bytes(array) if spec.nbytes else np.empty(0, np.uint8)
+
+
+def untouched_zeros(type kind, Spec spec not None, context):
+    """Return zeros on the host. On Linux their pages take no memory until they are written."""
+    cdef Array array = uninitialized(kind, spec, context)
+    cdef char* data = <char*>address_of(array)
+    cdef size_t size = spec.nbytes, head = min(size, (LARGEST_PAGE - <size_t>data % LARGEST_PAGE) % LARGEST_PAGE)
+    cdef size_t tail = (size - head) % LARGEST_PAGE
+    memset(data, 0, head)
+    memset(data + size - tail, 0, tail)
+    if not drop_pages(data + head, size - head - tail):  # last, since the ends may have drawn in huge pages
+        memset(data, 0, size)
     return array
 
 

@@ -3,6 +3,7 @@
 None stands for MXNet's null array, which has no shape and no data.
 """
 
+import functools
 import io
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,7 @@ from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath, atomic_write, lookalike
 from gluonic._formats import binary, npy
-from gluonic._formats.reader import DAMAGED, FormatError, HostArray, Reader
+from gluonic._formats.reader import DAMAGED, Allocate, FormatError, HostArray, Reader
 from gluonic._formats.sparse import HostSparse, Stored
 
 Contents: TypeAlias = list[Stored | None] | dict[str, Stored | None]
@@ -57,19 +58,19 @@ def save_npy(path: FilePath, array: HostArray) -> None:
         npy.write_npy(file, _storable(array))
 
 
-def load(path: FilePath) -> Contents:
+def load(path: FilePath, allocate: Allocate = np.empty) -> Contents:
     """Read a file of any of the formats: a dict if its arrays have names, else a list."""
-    source = f"'{os.fspath(path)}'"
+    source, parse = f"'{os.fspath(path)}'", functools.partial(_read_any_format, allocate=allocate)
     try:
         with open(path, "rb") as file:
-            return _read(_read_any_format, file if file.seekable() else io.BytesIO(file.read()), source)
+            return _read(parse, file if file.seekable() else io.BytesIO(file.read()), source)
     except OSError as error:
         raise MXNetError(f"Cannot load {source}: {error.strerror or error}. Check the path.") from error
 
 
-def loads(buffer: Bytes) -> Contents:
+def loads(buffer: Bytes, allocate: Allocate = np.empty) -> Contents:
     """Read the contents of a file from memory."""
-    return _read(_read_any_format, io.BytesIO(buffer), "the buffer")
+    return _read(functools.partial(_read_any_format, allocate=allocate), io.BytesIO(buffer), "the buffer")
 
 
 def encode_record(array: Stored | None) -> bytes:
@@ -97,15 +98,15 @@ def _read(parse: Callable[[IO[bytes], int], _Result], stream: IO[bytes], source:
         raise MXNetError(f"Cannot load {source}: {error}") from None
 
 
-def _read_any_format(stream: IO[bytes], length: int) -> Contents:
+def _read_any_format(stream: IO[bytes], length: int, allocate: Allocate) -> Contents:
     start = stream.read(64)
     stream.seek(0)
     if start.startswith(binary.MAGIC):
-        return binary.read_file(Reader(stream, length))
+        return binary.read_file(Reader(stream, length, allocate))
     if start.startswith(npy.NPY_MAGIC):
-        return [npy.read_npy(Reader(stream, length), "the array")]
+        return [npy.read_npy(Reader(stream, length, allocate), "the array")]
     if start.startswith(npy.ZIP_MAGIC):
-        return npy.read_npz(stream)
+        return npy.read_npz(stream, allocate)
     if advice := lookalike(start, _LOOKALIKES):
         raise FormatError(advice)
     if length < len(binary.MAGIC):

@@ -11,7 +11,7 @@ import numpy as np
 
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
-from gluonic._formats.reader import DAMAGED, FormatError, HostArray, Reader
+from gluonic._formats.reader import DAMAGED, Allocate, FormatError, HostArray, Reader
 from gluonic._formats.sparse import HostSparse, Stored, from_file
 
 NPY_MAGIC = b"\x93NUMPY"
@@ -57,7 +57,7 @@ def _read_header(reader: Reader, what: str) -> tuple[tuple[int, ...], dtypes.DTy
     return shape, stored, is_fortran
 
 
-def read_npz(stream: IO[bytes]) -> dict[str, Stored | None]:
+def read_npz(stream: IO[bytes], allocate: Allocate) -> dict[str, Stored | None]:
     import zipfile
     import zlib
 
@@ -71,7 +71,7 @@ def read_npz(stream: IO[bytes]) -> dict[str, Stored | None]:
             for member in members:
                 name = member.filename.removesuffix(".npy")
                 with archive.open(member) as contents:
-                    reader = Reader(contents, member.file_size)
+                    reader = Reader(contents, member.file_size, allocate)
                     folder = name.removesuffix("/format")
                     if folder != name and f"{folder}/indices.npy" in names:
                         stypes[folder] = _read_stype(reader, folder)

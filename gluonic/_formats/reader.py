@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Callable
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from gluonic._base.dtypes import DType
 
 HostArray: TypeAlias = np.ndarray[Any, Any]
+Allocate: TypeAlias = Callable[[tuple[int, ...], DType], HostArray]
 
 MAX_RANK = 32  # NumPy 1's limit
 DAMAGED = "The file is cut short or damaged: copy, download or save it again."
-_CHUNK_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 20
 
 
 class FormatError(Exception):
@@ -22,8 +24,8 @@ class FormatError(Exception):
 class Reader:
     """Takes little-endian fields and arrays from a stream of known length."""
 
-    def __init__(self, stream: IO[bytes], length: int) -> None:
-        self._stream = stream
+    def __init__(self, stream: IO[bytes], length: int, allocate: Allocate = np.empty) -> None:
+        self._stream, self._allocate = stream, allocate
         self.remaining = length
 
     def take(self, count: int, what: str) -> bytes:
@@ -43,7 +45,7 @@ class Reader:
             raise FormatError(f"{what} has the impossible shape {shape}. {DAMAGED}")
         self._require(math.prod(shape) * dtype.itemsize, f"{what}, of shape {shape},")
         try:
-            array = np.empty(shape, dtype)
+            array = self._allocate(shape, dtype)
         except (MemoryError, ValueError, OverflowError):
             raise FormatError(f"{what}, of shape {shape}, does not fit in memory. {DAMAGED}") from None
         raw = array.reshape(-1).view(np.uint8)

@@ -2,18 +2,25 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gluonic._base.errors import MXNetError
+from gluonic._base.files import FilePath
 from gluonic._ext.modes import api_level, is_np_shape
+from gluonic._formats import json_text
+from gluonic._formats.reader import FormatError
 from gluonic._graph.control_flow import Subgraph
 from gluonic._graph.nodes import Entry, Node, compose, depth_first
 from gluonic._operators import casting
 from gluonic._operators.attributes import as_text
-from gluonic._operators.registry import Operator, find
+from gluonic._operators.registry import OPERATORS, Operator, find, load_numpy_operators
 
 OLD_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
+_WHERE_FROM = "Such operators come from a fork of MXNet, or a plug-in: replace them, perhaps with Custom ones."
+MAX_OUTPUTS = 1 << 16  # of one node
+_COUNTS_OF_OUTPUTS = ("num_outputs", "num_weights", "num_tensors", "sections")
 
 
 def dumps(entries: Sequence[Entry]) -> str:
@@ -43,7 +50,10 @@ def text_attributes(node: Node) -> dict[str, str]:
 
 
 def _record(node: Node, numbers: dict[Node, int]) -> dict[str, Any]:
-    record: dict[str, Any] = {"op": _name_in_files(node.operator) if node.operator else "null", "name": node.name}
+    record: dict[str, Any] = {
+        "op": _name_in_files(node.operator, len(node.inputs)) if node.operator else "null",
+        "name": node.name,
+    }
     # Beside an operator's own attributes, only the underscores mark the user's.
     bare = {key for key in node.notes if node.operator and not _is_note(key)}
     if attrs := {f"__{key}__" if key in bare else key: text for key, text in text_attributes(node).items()}:
@@ -58,21 +68,37 @@ def _is_note(key: str) -> bool:
     return key.startswith("__") or key.endswith(OLD_NOTES)
 
 
-def _name_in_files(operator: Operator) -> str:
+def _name_in_files(operator: Operator, inputs: int) -> str:
+    """Return the name by which the MXNet of the API level knows an operator."""
+    if operator.name in ("_sample_categorical", "_sample_multinomial") and inputs == 1:
+        return "_sample_multinomial" if api_level() == 1 else "_sample_categorical"
+    if api_level() == 1:
+        return operator.name
+    if operator.name.endswith("DeformableConvolution"):
+        return next(name for name in operator.names if name.startswith("_npx_"))
     renamed = operator.name.replace("_np_", "_npi_")
-    return renamed if api_level() == 2 and renamed in operator.names else operator.name
+    return renamed if renamed in operator.names else operator.name
+
+
+def load(path: FilePath) -> list[Entry]:
+    return _read(json_text.read, path, f"'{os.fspath(path)}'")
 
 
 def loads(text: str | bytes, source: str) -> list[Entry]:
     """Read a graph. `source` names it in errors."""
+    return _read(json_text.parse, text, source)
+
+
+def _read(parse: Callable[[Any], Any], given: Any, source: str) -> list[Entry]:
     try:
-        document = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+        document = parse(given)
+        _require_operators(document)
         version = document.get("attrs", {}).get("mxnet_version", ["int", 800])[1]
         with casting.using(None):  # a file has all its casts as nodes
             heads = _heads(document, version)
-    except MXNetError as error:
+    except (MXNetError, FormatError) as error:
         raise MXNetError(f"Cannot load {source}: {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise MXNetError(
             f"Cannot load {source}: it is not a whole symbol file ({type(error).__name__}: {error}). "
             "Give the -symbol.json file that export() or Symbol.save() wrote."
@@ -80,6 +106,24 @@ def loads(text: str | bytes, source: str) -> list[Entry]:
     if not heads:
         raise MXNetError(f"Cannot load {source}: the graph has no outputs.")
     return heads
+
+
+def _require_operators(document: dict[str, Any]) -> None:
+    first_users = {record["op"]: record["name"] for record in reversed(list(_records(document)))}
+    if first_users.keys() - OPERATORS.keys() - {"null"}:
+        load_numpy_operators()
+    if unknown := sorted(first_users.keys() - OPERATORS.keys() - {"null"}):
+        listed = ", ".join(f"{name!r} (in {first_users[name]!r})" for name in unknown)
+        is_converted = any("quantize" in name or name.startswith("_sg_") for name in unknown)
+        fix = "Use the model as it was before it was quantized or fused." if is_converted else _WHERE_FROM
+        raise MXNetError(f"gluonic has no operator named {listed}. {fix}")
+
+
+def _records(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for record in document["nodes"]:
+        yield record
+        for graph in record.get("subgraphs", ()):
+            yield from _records(graph)
 
 
 def _heads(document: dict[str, Any], version: int) -> list[Entry]:
@@ -112,9 +156,22 @@ def _node(record: dict[str, Any], inputs: list[Entry], version: int) -> Node:
     operator = operator.specialized(attrs)
     if version < 905 and operator.name in ("argmax", "argmin") and attrs.get("axis") == "-1":
         del attrs["axis"]
-    used = operator.used_inputs(operator.parse(attrs, f"{operator.name} {name!r}"))
+    parsed = operator.parse(attrs, f"{operator.name} {name!r}")
+    if any((parsed.get(key) or 0) > MAX_OUTPUTS for key in _COUNTS_OF_OUTPUTS):
+        raise MXNetError(f"{operator.name} {name!r} has more than {MAX_OUTPUTS:,} outputs, which is the limit.")
+    used = operator.used_inputs(parsed)
     required = len(used) - len(operator.state)  # the oldest files lack the auxiliary states
     if len(inputs) < required or (len(inputs) > len(used) and not operator.is_variadic):
         raise MXNetError(f"{operator.name} {name!r} has {len(inputs)} inputs, but takes {', '.join(used)}.")
     named = dict(zip(used, inputs, strict=False))
+    _upgrade_inputs(operator, named, notes, version)
     return compose(operator, [*map(named.get, operator.input_names), *inputs[len(used) :]], attrs, name, notes)
+
+
+def _upgrade_inputs(operator: Operator, inputs: dict[str, Entry], notes: dict[str, str], version: int) -> None:
+    """Give variables what old files note on their operator, as in `weight_lr_mult`, or leave to it."""
+    for name, entry in inputs.items():
+        if entry.node.operator is None:
+            moved = {f"__{key}__": notes.pop(f"{name}_{key}") for key in OLD_NOTES if f"{name}_{key}" in notes}
+            implied = operator.input_attrs.get(name, {}) if version < 904 else {}
+            entry.node.notes = {**implied, **entry.node.notes, **moved}

@@ -102,6 +102,7 @@ class TracedGraph:
         self.in_format, self.out_format = _nesting(args), _nesting(outputs)
         self.inputs = [entry.node for entry in inputs]
         self.input_dtypes = [trace.inference.dtypes[entry] for entry in inputs]
+        self.input_shapes = [trace.inference.shapes[entry] for entry in inputs]
         traced = [array._entry for array in arrays_in(outputs)]
         self.outputs = closed(traced, trace.inference)
         trace.depends_on_shapes |= self.outputs is not traced

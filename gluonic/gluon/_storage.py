@@ -23,10 +23,14 @@ def save_arrays(path: FilePath, arrays: Mapping[str, NDArray]) -> None:
         array_files.save(path, host, np_shape=is_np_shape())
 
 
-def read_arrays(path: FilePath) -> dict[str, NDArray]:
+class Spare(dict[str, NDArray]):
+    """Arrays that nothing else uses, so that parameters may keep them in place of copies."""
+
+
+def read_arrays(path: FilePath) -> Spare:
     saved = nd.load(path)
     if isinstance(saved, dict) or not saved:
-        return dict(saved)
+        return Spare(saved)
     raise MXNetError(
         f"Cannot load parameters from '{os.fspath(path)}': its arrays have no names. "
         "Pass a file written by save_parameters() or export()."
@@ -38,6 +42,7 @@ def load_arrays(
     find: Callable[[str], Parameter | None],
     expected: Mapping[str, Parameter],
     *,
+    given: Mapping[str, Any],
     filename: FilePath | None,
     ctx: Any,
     allow_missing: bool,
@@ -45,7 +50,10 @@ def load_arrays(
     cast_dtype: bool,
     dtype_source: str,
 ) -> None:
-    """Load each array into the parameter that `find` gives for its key: all of them, or after an error none."""
+    """Load each array into the parameter that `find` gives for its key: all of them, or after an error none.
+
+    `given` has the arrays as the caller got them, before any were rearranged.
+    """
     contexts = _as_contexts(ctx)
     matched: dict[Parameter, NDArray] = {}
     extra, problems = [], []
@@ -65,8 +73,9 @@ def load_arrays(
     if problems:
         source = "The saved parameters" if filename is None else f"The parameters in '{os.fspath(filename)}'"
         raise _MismatchError("\n  ".join([f"{source} do not fit the network, which is unchanged:", *problems]))
+    spare = set(map(id, given.values())) if isinstance(given, Spare) else ()
     for parameter, array in matched.items():
-        parameter._load_init(array, contexts or None, cast_dtype, dtype_source)
+        parameter._load_init(array, contexts or None, cast_dtype, dtype_source, id(array) in spare)
 
 
 def _as_array(value: Any) -> NDArray:

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath, atomic_write
+from gluonic._formats import json_text
+from gluonic._formats.reader import FormatError
 from gluonic.gluon import _storage
 
 if TYPE_CHECKING:
@@ -33,12 +35,13 @@ def load(net: Block, prefix: FilePath) -> None:
     if not os.path.exists(params_path) and os.path.exists(beside := _beside(params_path, _MISPLACED_PARAMS)):
         params_path = beside
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            pairs = list(_pair(net, json.load(file), itertools.count(), "", ""))
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        pairs = list(_pair(net, json_text.read(path), itertools.count(), "", ""))
+    except FormatError as error:
+        raise MXNetError(f"Cannot load '{path}': {error} Pass the prefix that was given to save().") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise MXNetError(f"Cannot load '{path}': {error}. Pass the prefix that was given to save().") from None
     new_paths = {saved: current for _, _, saved, current in pairs}
-    arrays = {_moved(key, new_paths): array for key, array in _storage.read_arrays(params_path).items()}
+    arrays = _storage.Spare((_moved(key, new_paths), array) for key, array in _storage.read_arrays(params_path).items())
     net.load_dict({"params": arrays, "filename": params_path})
     for block, entry, _, _ in pairs:
         if entry.get("hybridized") or entry.get("active"):

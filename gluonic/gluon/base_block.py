@@ -14,7 +14,7 @@ from gluonic.gluon import _naming, _storage, _structure
 from gluonic.gluon._nesting import flatten as _flatten
 from gluonic.gluon._nesting import regroup as _regroup
 from gluonic.gluon.parameter import _DEFAULT_INIT, Parameter, _Contexts
-from gluonic.gluon.parameter_dict import ParameterDict
+from gluonic.gluon.parameter_dict import BlockLink, ParameterDict
 from gluonic.gluon.utils import HookHandle
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.numpy.multiarray import ndarray as NumpyArray
@@ -174,7 +174,7 @@ class Block:
                 other, shown = _select(other, shown, matches)
         collected = ParameterDict(self._params.prefix)
         collected.update(shown)
-        collected._aliases = other
+        collected._aliases, collected._block = other, BlockLink(self)
         return collected
 
     def initialize(
@@ -265,12 +265,14 @@ class Block:
         `{'params': arrays, 'filename': path}` in place of the arrays lets errors name their file.
         """
         is_wrapped = isinstance(param_dict.get("params", None), Mapping)
+        given = param_dict["params"] if is_wrapped else param_dict
         by_path = self._collect_params_with_prefix()
         by_name = self._parameters_by_name(by_path)
         _storage.load_arrays(
-            self._adapt_saved(dict(param_dict["params"] if is_wrapped else param_dict), "", self._params.prefix),
+            self._adapt_saved(dict(given), "", self._params.prefix),
             lambda key: by_path.get(key) or by_name.get(self._params.prefix + key) or by_name.get(key),
             by_path,
+            given=given,
             filename=param_dict.get("filename") if is_wrapped else None,
             ctx=one_device(ctx, device),
             allow_missing=allow_missing,
@@ -366,6 +368,9 @@ class Block:
         for key, child in self._children.items():
             found |= child._collect_params_with_prefix(start + key)
         return found
+
+    def _lay_out_for(self, level: int) -> None:
+        """Hold the block's own values in the parameters that it has under an API level, if those differ."""
 
     def _adapt_saved(self, saved: dict[str, Any], path: str, root_prefix: str) -> dict[str, Any]:
         """Let each block in the tree convert its entries of a file, if the two generations lay them out differently."""

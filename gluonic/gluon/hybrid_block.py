@@ -16,7 +16,8 @@ from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
 from gluonic._ext.modes import current_trace
 from gluonic._graph import nodes, tracing
-from gluonic._graph.casts import without_casts
+from gluonic._graph.casts import as_saved, without_casts
+from gluonic._graph.portability import spelled_out
 from gluonic.gluon._compiled import (
     GraphCache,
     arrays_in,
@@ -143,12 +144,18 @@ class HybridBlock(Block):
                 name, shape=array.shape, dtype=array.dtype, attr=_training_notes(variable)
             )._entries
             arrays[f"{'aux' if variable in states else 'arg'}:{name}"] = array
-        symbol = Symbol(nodes.substituted(graph.outputs, renamed))
+        entries: Any = nodes.substituted(graph.outputs, renamed)
         if path is None:
-            return Symbol(without_casts(symbol._entries)) if remove_amp_cast else symbol, arrays
+            return Symbol(without_casts(entries) if remove_amp_cast else entries), arrays
+        types = {name.partition(":")[2]: (array.shape, array._dtype) for name, array in arrays.items()}
+        types |= {
+            v.name: (shape, dtype)
+            for v, shape, dtype in zip(graph.inputs, graph.input_shapes, graph.input_dtypes, strict=True)
+        }
+        symbol = Symbol(spelled_out(as_saved(entries, remove_amp_cast), types))
         symbol_file, params_file = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
         self._save_arrays(params_file, arrays)
-        symbol.save(symbol_file, remove_amp_cast)
+        symbol.save(symbol_file, remove_amp_cast=False)
         return symbol_file, params_file
 
     @property

@@ -18,6 +18,7 @@ from gluonic import symbol as sym
 from gluonic._base.context import Context, current_context, one_device, require_usable
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError, MXNetValueError
+from gluonic._ext.array import spec_of, untouched_zeros
 from gluonic._ext.modes import current_trace
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import tracing
@@ -34,6 +35,8 @@ tensor_types = (Symbol, NDArray)
 
 _DEFAULT_INIT = initializer.Uniform()
 _first_values = threading.RLock()  # several threads may make a block's first call at once
+
+_LARGE_GRADIENT = 1 << 16  # elements
 
 
 class DeferredInitializationError(MXNetError):
@@ -387,21 +390,22 @@ class Parameter:
             fill(initializer.InitDesc(self.name, {"__init__": init}), in_flavour)
         return values
 
-    def _init_impl(self, data: NDArray, ctx_list: list[Context]) -> None:
-        """Copy `data` to each device."""
+    def _init_impl(self, data: NDArray, ctx_list: list[Context], is_spare: bool = False) -> None:
+        """Copy `data` to each device. If nothing else uses it, it serves as one of the copies."""
         with _off_the_record():
             values = data.as_nd_ndarray().astype(self.dtype, copy=False)
             values = values if values.stype == self._stype else values.tostype(self._stype)
             self._ctx_list = list(ctx_list)
             self._ctx_map = {_memory_of(ctx): index for index, ctx in enumerate(ctx_list)}
-            self._hold([values.copyto(ctx) for ctx in ctx_list])
+            keeps = is_spare and ctx_list[0] == values.context
+            self._hold([values] * keeps + [values.copyto(ctx) for ctx in ctx_list[keeps:]])
         self._tell_trainer()
 
     def _hold(self, arrays: list[NDArray]) -> None:
         """Make `arrays` the values, with fresh gradients."""
         self._grad = None
         if self._grad_req != "null":
-            self._grad = [array._zeros_as(self._grad_stype) for array in arrays]
+            self._grad = [_gradient_for(array, self._grad_stype) for array in arrays]
             autograd.mark_variables(arrays, self._grad, self._grad_req)
         self._np_views = {}
         self._data = arrays  # last: another thread takes this as the sign that the parameter is ready
@@ -426,7 +430,12 @@ class Parameter:
         return None
 
     def _load_init(
-        self, data: NDArray, ctx: _Contexts, cast_dtype: bool = False, dtype_source: str = "current"
+        self,
+        data: NDArray,
+        ctx: _Contexts,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        is_spare: bool = False,
     ) -> None:
         """Take saved values, whether or not the parameter has been initialized."""
         if dtype_source not in ("current", "saved"):
@@ -440,7 +449,7 @@ class Parameter:
             self.set_data(data)
             return
         self.shape = data.shape
-        self._init_impl(data, contexts or (self.list_ctx() if self._deferred_init else [current_context()]))
+        self._init_impl(data, contexts or (self.list_ctx() if self._deferred_init else [current_context()]), is_spare)
         self._deferred_init = ()
 
 
@@ -482,6 +491,13 @@ def _off_the_record() -> Iterator[None]:
     """Compute a parameter's values here and now, though the caller may be recording or tracing."""
     with autograd.pause(), tracing.current(None):
         yield
+
+
+def _gradient_for(array: NDArray, stype: str) -> NDArray:
+    """A large one takes no memory before `backward` writes it, so a network that only predicts never pays for it."""
+    if stype == array.stype == "default" and array.context.device_type == "cpu" and array.size >= _LARGE_GRADIENT:
+        return untouched_zeros(type(array), spec_of(array.shape, array._dtype), array.context)
+    return array._zeros_as(stype)
 
 
 def _as_shape(shape: Any) -> _Shape | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,8 +21,17 @@ from gluonic.util import api_level
 __all__ = ["ParameterDict"]
 
 
+class BlockLink(weakref.ref[Any]):
+    """A weak reference, which copies and pickles leave out."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+
 class ParameterDict(dict[str, Parameter]):
     """Parameters by name. Those of a block can be looked up both as `dense0_weight` and as `0.weight`."""
+
+    _block: BlockLink | None = None  # whose `collect_params` this is
 
     def __init__(self, prefix: str = "", shared: Mapping[str, Parameter] | None = None) -> None:
         super().__init__()
@@ -160,6 +170,7 @@ class ParameterDict(dict[str, Parameter]):
             param_dict,
             lambda key: self._find(restore_prefix + key),
             {name.removeprefix(restore_prefix): parameter for name, parameter in self.items()},
+            given=param_dict,
             filename=filename,
             ctx=ctx,
             allow_missing=allow_missing,

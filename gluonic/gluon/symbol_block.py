@@ -13,6 +13,7 @@ from gluonic._base.files import FilePath
 from gluonic._ext.modes import current_trace
 from gluonic._graph import nodes
 from gluonic._graph.inference import declared_type
+from gluonic._graph.open_sources import declare_open_shapes
 from gluonic.gluon._compiled import arrays_in
 from gluonic.gluon.base_block import _flatten, _regroup
 from gluonic.gluon.hybrid_block import HybridBlock
@@ -90,7 +91,9 @@ class SymbolBlock(HybridBlock):
         operands = {name: self._reg_params[path].data(trace.context) for name, path in self._paths.items()}
         operands.update(zip(self._input_names, inputs, strict=True))
         replacements = {v: trace.entry(operands[v.name]) for v in nodes.variables(self._symbol._entries)}
-        outputs = trace.placeholders(nodes.substituted(self._symbol._entries, replacements), False, inputs)
+        entries = nodes.substituted(self._symbol._entries, replacements)
+        declare_open_shapes(trace.inference, trace.inference.unsettled(entries))
+        outputs = trace.placeholders(entries, False, inputs)
         return _regroup(outputs if isinstance(outputs, list) else [outputs], self._out_format)
 
     def __repr__(self) -> str:

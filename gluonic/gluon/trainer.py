@@ -33,6 +33,8 @@ class Trainer:
     other store, or one given as an object, is reached through its `broadcast` and `pushpull`.
     """
 
+    _block: Any = None  # a link to the one whose parameters these are
+    _level: int | None = None  # the API level whose names order them, if loaded states have decided it
     _amp_loss_scaler: Any = None  # from `amp.init_trainer`
     _gradient_scale = 1.0  # what `amp.scale_loss` has multiplied this step's gradients by
 
@@ -51,6 +53,7 @@ class Trainer:
             if not kvstore:
                 raise MXNetError("Trainer: it is the store that compresses gradients, so pass kvstore='device'.")
         self._params = _listed(params)
+        self._block = getattr(params, "_block", None)
         if not isinstance(optimizer, Optimizer):
             optimizer = create(optimizer, **(optimizer_params or {}))
         elif optimizer_params:
@@ -133,16 +136,53 @@ class Trainer:
             self._kvstore.load_optimizer_states(fname)
             first = getattr(self._kvstore, "_updater", first)
         else:
-            first._load(fname, {i: p._shape if p._shape_is_known() else None for i, p in enumerate(self._params)})
+            self._load_into(first, fname)
         self._optimizer, self._updaters = first.optimizer, [first]
         self._optimizer._set_current_context(0)
         self._claim_parameters()
-        if len(self._params) > 1 and (writer := getattr(self._optimizer, "_generation", api_level())) != api_level():
+        level = self._level or api_level()
+        if len(self._params) > 1 and (writer := getattr(self._optimizer, "_generation", level)) != level:
             warnings.warn(
                 f"'{fname}' was written under API {writer}, whose names may sort the parameters in another order. "
                 f"Their shapes fit, but to be sure set GLUONIC_API={writer}.",
                 stacklevel=2,
             )
+
+    def _load_into(self, updater: Updater, fname: FilePath) -> None:
+        """The generations sort parameters differently, so the trainer takes on the order of the one that wrote."""
+
+        def take() -> None:
+            shapes = {i: p._shape if p._shape_is_known() else None for i, p in enumerate(self._params)}
+            updater._take_checked(fname, states, optimizer, shapes)
+
+        states, optimizer = updater._read(fname)
+        level, before = self._level or api_level(), set(self._params)
+        if (writer := getattr(optimizer, "_generation", level)) == level or not self._order_for(writer):
+            take()
+            return
+        try:
+            take()
+        except MXNetError:
+            self._order_for(level)
+            take()
+        if set(self._params) != before:
+            warnings.warn(
+                f"'{fname}' was written under API {writer}, so the recurrent layers now have that generation's "
+                f"parameters. Call collect_params() again where you keep them, or set GLUONIC_API={writer}.",
+                stacklevel=3,
+            )
+
+    def _order_for(self, level: int) -> bool:
+        """List the parameters as an API level does, if they are all those of one block."""
+        block = self._block and self._block()
+        if block is None or self._is_store_apart or set(block._all_parameters()) != set(self._params):
+            return False
+        for each in block._walk_blocks():
+            each._lay_out_for(level)
+        self._params, self._level = _listed(block._parameters_by_both_keys()[level != api_level()]), level
+        self._claim_parameters()
+        self._kvstore, self._update_on_kvstore, self._kv_initialized = None, None, False  # it knew the old indices
+        return True
 
     def _rescale_for(self, batch_size: float) -> None:
         if not batch_size:

@@ -1,6 +1,6 @@
 """Arrays from host data and from files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from gluonic._base import dtypes
 from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.files import FilePath
 from gluonic._ext import modes
-from gluonic._ext.array import spec_of, uninitialized
+from gluonic._ext.array import spec_of, to_fill, uninitialized
 from gluonic._formats import arrays as array_files
 from gluonic._formats.sparse import HostSparse
 from gluonic._operators.binding import ND
@@ -70,12 +70,26 @@ def to_host(data: Any, caller: str) -> list[np.ndarray] | dict[str, np.ndarray]:
     return dict(zip(names, copies, strict=True)) if names else copies
 
 
-def from_file(kind: type[NDArray], loaded: Any) -> Any:
+def from_file(kind: type[NDArray], read: Callable[..., Any], source: Any) -> Any:
+    """Return what `read` finds in a file or a buffer. It reads into the arrays themselves, so nothing is held twice."""
+    filled: dict[int, tuple[NDArray, np.ndarray]] = {}
+
+    def allocate(shape: tuple[int, ...], dtype: dtypes.DType) -> np.ndarray:
+        if dtype != dtypes.as_dtype(dtype):  # another spelling, which is converted
+            return np.empty(shape, dtype)
+        array, memory = to_fill(kind, spec_of(shape, dtype), Context("cpu"))
+        data = memory.view(dtype).reshape(shape)
+        filled[id(data)] = array, data
+        return data
+
     def convert(data: np.ndarray | HostSparse | None) -> Any:
+        if id(data) in filled:
+            return filled[id(data)][0]
         if isinstance(data, HostSparse):
             return from_host(data, Context("cpu"))
         return None if data is None else from_data(kind, data, Context("cpu"), data.dtype)
 
+    loaded = read(source, allocate)
     return {key: convert(data) for key, data in loaded.items()} if isinstance(loaded, dict) else [*map(convert, loaded)]
 
 
@@ -86,12 +100,12 @@ def save(fname: FilePath, data: Any) -> None:
 
 def load(fname: FilePath) -> Any:
     """Read a list or a dict of arrays from a file of any MXNet: binary, npz or npy."""
-    return from_file(NDArray, array_files.load(fname))
+    return from_file(NDArray, array_files.load, fname)
 
 
 def load_frombuffer(buf: bytes) -> Any:
     """Read what `load` reads, from the file's bytes."""
-    return from_file(NDArray, array_files.loads(buf))
+    return from_file(NDArray, array_files.loads, buf)
 
 
 def from_numpy(ndarray: np.ndarray, zero_copy: bool = True, array_cls: type[NDArray] = NDArray) -> Any:

@@ -33,7 +33,7 @@ def savez(file: FilePath, /, *args: Any, **kwds: Any) -> None:
 
 def load(file: FilePath) -> Any:
     """Read a list or a dict of arrays from a file of any MXNet. An npy file gives its array."""
-    loaded = from_file(ndarray, array_files.load(file))
+    loaded = from_file(ndarray, array_files.load, file)
     with open(file, "rb") as stream:
         return loaded[0] if stream.read(4) == b"\x93NUM" else loaded
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from gluonic._base.errors import MXNetError
-from gluonic._base.files import FilePath
+from gluonic._base.files import FilePath, lookalike
+from gluonic._formats import binary
 from gluonic.lr_scheduler import LRScheduler
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.optimizer.base import Optimizer
@@ -27,6 +28,10 @@ _HOMES = {
     "ndarray": "ndarray.ndarray",
     "numpy": "numpy",
 }
+_LOOKALIKES = [
+    (start, "it is a model's .params or .json file. Check the order of the arguments: the .states file goes here.")
+    for start in (binary.MAGIC, b"PK\x03\x04", b"{")
+]
 _PLAIN = {
     *(("builtins", name) for name in ["bytearray", "bytes", "complex", "frozenset", "range", "set"]),
     ("collections", "OrderedDict"),
@@ -125,6 +130,8 @@ class _Unpickler(pickle.Unpickler):
 
 def loads(pickled: bytes, present: Optimizer, source: str) -> tuple[dict[Any, Any], Optimizer | None]:
     """Return the states by index, and the optimizer if it was saved too."""
+    if advice := lookalike(bytes(pickled[:64]), _LOOKALIKES):
+        raise MXNetError(f"Cannot load optimizer states from {source}: {advice}")
     try:
         contents = _Unpickler(pickled, present).load()
     except Exception as error:  # a damaged pickle raises nearly anything

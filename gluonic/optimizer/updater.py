@@ -79,7 +79,12 @@ class Updater:
 
     def _load(self, fname: FilePath, shapes: Mapping[Any, Any] | None = None) -> None:
         """Read a file, unless it does not fit the weights whose `shapes` are given by index. None is any shape."""
-        states, optimizer = _pickles.loads(_pickles.read(fname), self.optimizer, f"'{fname}'")
+        self._take_checked(fname, *self._read(fname), shapes)
+
+    def _read(self, fname: FilePath) -> tuple[dict[Any, Any], Optimizer | None]:
+        return _pickles.loads(_pickles.read(fname), self.optimizer, f"'{fname}'")
+
+    def _take_checked(self, fname: FilePath, states: Any, optimizer: Optimizer | None, shapes: Any) -> None:
         if shapes is not None and (misfits := [*_misfits(states, shapes, optimizer or self.optimizer)]):
             raise MXNetError(f"The optimizer states in '{fname}' belong to other parameters: {'; '.join(misfits)}.")
         self._take(states, optimizer)

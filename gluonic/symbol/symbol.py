@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from gluonic._graph.inference import EMPTY_NOTE
 from gluonic._graph.inferring import Inferring
 from gluonic._graph.nodes import Entry, Node
 from gluonic._graph.open_sources import declare_open_shapes
+from gluonic._graph.portability import unreadable
 from gluonic._graph.tracing import entries_of, entry_of, is_np
 from gluonic._operators import binary
 from gluonic._operators.attributes import as_text
@@ -371,9 +373,11 @@ class Symbol(NdMethods, Inferring):
         return json_format.dumps(as_saved(self._entries, remove_amp_cast))
 
     def save(self, fname: FilePath, remove_amp_cast: bool = True) -> None:
-        """Write the graph's JSON. The file is replaced atomically."""
+        """Write the graph's JSON. The file is replaced atomically. A warning names what a real MXNet cannot read."""
         with atomic_write(fname) as file:
-            file.write(self.tojson(remove_amp_cast).encode())
+            file.write(self.tojson(remove_amp_cast).encode(errors="backslashreplace"))
+        if obstacles := unreadable(self._entries):
+            warnings.warn(f"gluonic can read '{fname}', but {obstacles}", stacklevel=2)
 
 
 class _Symbol(NpMethods, Symbol):  # type: ignore[misc]
@@ -450,12 +454,7 @@ def Group(symbols: Sequence[Symbol], create_fn: type[Symbol] | None = None) -> S
 
 def load(fname: FilePath) -> Symbol:
     """Read a graph from a symbol file of any MXNet."""
-    try:
-        with open(fname, "rb") as file:
-            text = file.read()
-    except OSError as error:
-        raise MXNetError(f"Cannot read the symbol file {fname}: {error.strerror}.") from error
-    return Symbol(json_format.loads(text, str(fname)))
+    return Symbol(json_format.load(fname))
 
 
 def load_json(json_str: str) -> Symbol:

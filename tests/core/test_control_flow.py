@@ -48,6 +48,7 @@ def outcome(block):
 
 
 @pytest.mark.parametrize("function", [scan, repeat, nested])
+@pytest.mark.filterwarnings("ignore:gluonic can read")
 def test_imperative_hybridized_and_exported_agree(function, tmp_path):
     block = Block(function)
     block.initialize()

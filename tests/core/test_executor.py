@@ -129,3 +129,10 @@ def test_a_head_gradient_of_another_shape_is_refused_unless_nothing_reads_it():
     assert executor.grad_dict["x"].tolist() == [2, 2, 2]
     with pytest.raises(mx.MXNetError, match=r"\(3,\).*\(7,\)"):
         executor.backward([nd.ones(1), nd.ones(7)])
+
+
+def test_training_keeps_a_fixed_gamma_at_one():
+    net = sym.BatchNorm(sym.BatchNorm(sym.var("x"), name="fixed"), fix_gamma=False, name="free")
+    executor = net.simple_bind(mx.cpu(), x=(4, 2))
+    executor.forward(is_train=True, fixed_gamma=nd.full(2, 0.5), free_gamma=nd.full(2, 0.5))
+    assert [executor.arg_dict[f"{name}_gamma"][0].item() for name in ("fixed", "free")] == [1, 0.5]

@@ -336,7 +336,8 @@ def test_export_and_import(tmp_path, api):
     net.hybridize()
     with autograd.record():
         net(x)
-    symbol_file, params_file = net.export(tmp_path / "m", epoch=7)
+    with pytest.warns(UserWarning, match="lacks _gluonic_index_assign"):
+        symbol_file, params_file = net.export(tmp_path / "m", epoch=7)
     assert (symbol_file, params_file) == (str(tmp_path / "m-symbol.json"), str(tmp_path / "m-0007.params"))
     assert sum(key.startswith("aux:") for key in nd.load(params_file)) == 2
     imported = gluon.SymbolBlock.imports(symbol_file, "data", params_file)

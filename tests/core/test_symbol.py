@@ -79,7 +79,7 @@ def test_the_oldest_files_load():
     ("old", "new", "cause"),
     [
         ('"heads"', '"tails"', "not a whole symbol file"),
-        ("}\n}", "", "not a whole symbol file"),
+        ("}\n}", "", "not whole JSON"),
         ('"op": "BatchNorm"', '"op": "Mystery"', "no operator named 'Mystery'"),
         ("[[0, 0, 0], [1", "[[99, 0, 0], [1", "node 99"),
         ("[[0, 0, 0], [1", "[[-1, 0, 0], [1", "node -1"),

@@ -89,6 +89,7 @@ def assert_close(got, wanted):
 
 
 @pytest.mark.parametrize("name", CALLS)
+@pytest.mark.filterwarnings("ignore:gluonic can read")
 def test_like_numpy_however_it_runs(name, tmp_path):
     call, x = CALLS[name], np.array(X, dtype="float64")
     wanted = call(onp, X)

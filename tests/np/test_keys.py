@@ -106,6 +106,7 @@ def selections(np, x):
     return positive[..., None], large[::-1], doubled[[0, -1]], y
 
 
+@pytest.mark.filterwarnings("ignore:gluonic can read")
 def test_shapes_that_depend_on_the_data_survive_export(tmp_path):
     block = hybridized(selections)
     block(np.array([[1, -2], [3, 4]]))

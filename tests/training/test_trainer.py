@@ -272,3 +272,39 @@ def test_a_store_that_took_a_whole_step_takes_no_half_steps():
     trainer.step(1)
     with pytest.raises(AssertionError, match="update_on_kvstore=False"):
         trainer.update(1)
+
+
+@pytest.mark.parametrize(("writer", "reader"), [(1, 2), (2, 1)])
+def test_training_resumes_from_the_other_generations_states(tmp_path, writer, reader):
+    def built(api):
+        mx.set_api(api)
+        with mx.name.NameManager():
+            net = gluon.nn.HybridSequential()
+            net.add(gluon.rnn.LSTM(3, bidirectional=True), gluon.nn.LayerNorm(), gluon.nn.Dense(6, flatten=False))
+        net.initialize(mx.init.Normal(0.5))
+        net.hybridize()
+        return net, gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 0.1})
+
+    def step(net, trainer):
+        with autograd.record():
+            out = net(mx.np.linspace(-1, 1, 16).reshape(4, 2, 2))
+            loss = (out * out).sum()
+        loss.backward()
+        trainer.step(1)
+        return out.asnumpy()
+
+    def save(net, trainer):
+        net.save_parameters(tmp_path / "net.params")
+        trainer.save_states(tmp_path / "net.states")
+
+    net, trainer = built(writer)
+    step(net, trainer)
+    save(net, trainer)
+    for wanted in [step(net, trainer) for _ in range(3)]:  # the later rounds read what the reader itself saved
+        net, trainer = built(reader)
+        net.load_parameters(tmp_path / "net.params")
+        with pytest.warns(UserWarning, match=f"API {writer}, so the recurrent layers"):
+            trainer.load_states(tmp_path / "net.states")
+        assert hasattr(net[0], "rnn_param") == (writer == 2)
+        np.testing.assert_allclose(step(net, trainer), wanted, atol=1e-4)
+        save(net, trainer)

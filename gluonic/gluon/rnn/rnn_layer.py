@@ -199,6 +199,25 @@ class _RNNLayer(HybridBlock):
         saved = in_layout(saved, self._packing, self._is_flat, path, (prefix, prefix.removeprefix(root_prefix)))
         return super()._adapt_saved(saved, path, root_prefix)
 
+    def _lay_out_for(self, level: int) -> None:
+        old = dict(self._reg_params)
+        if self._is_flat == (level == 2) or any(parameter._data is None for parameter in old.values()):
+            return
+        first, size, self._is_flat = next(iter(old.values())), self._known_input_size(), level == 2
+        values = self._adapt_saved({name: parameter._reduce() for name, parameter in old.items()}, "", "")
+        contexts = first.list_ctx()
+        for name, parameter in old.items():
+            delattr(self, name)
+            self._params.pop(parameter._unique_name, None)
+            parameter._data = parameter._grad = None  # whoever still holds it gets an error, not stale values
+        for name, shape in self._shapes(size).items():
+            setattr(self, name, _declare(self, name, shape, self._initializer_of(name), dtype=first.dtype))
+        for name, key in self._paths().items():
+            made = self._reg_params[name]
+            made.grad_req, made.lr_mult, made.wd_mult = first.grad_req, first.lr_mult, first.wd_mult
+            made._load_init(values[key], contexts)
+        self._clear_cached_op()
+
     def _unfuse(self) -> HybridSequentialRNNCell:
         """Return a stack of cells that computes the same. It shares the matrices, or has copies of `rnn_param`'s."""
         if self._clipping["lstm_state_clip_min"] is not None or self._clipping["lstm_state_clip_max"] is not None:
