@@ -54,3 +54,17 @@ def test_bad_arguments_are_explained(arguments, cause):
     result = run(*arguments)
     assert result.returncode != 0
     assert cause in result.stderr
+
+
+def test_the_pipelines_rates_are_reported():
+    pytest.importorskip("cv2")
+    command = [
+        sys.executable,
+        RUN.with_name("pipeline.py"),
+        "record_iter",
+        "loader_resized",
+        "--images=32",
+        "--rounds=1",
+    ]
+    _, *sections = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\n\n")
+    assert [figure(section, "gluonic, pillow") > 0 for section in sections] == [True, True]

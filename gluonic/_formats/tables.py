@@ -75,9 +75,9 @@ class SparseRow(NamedTuple):
     values: list[float]
 
 
-def libsvm_row(path: FilePath, number: int, line: str, width: int) -> SparseRow:
+def libsvm_row(path: FilePath, number: int, line: str, width: int, dtype: Any = _FLOAT32) -> SparseRow:
     """Parse `label [qid:n] index:value ... [# comment]`."""
-    row = _plain_libsvm_row(line) or _careful_libsvm_row(path, number, line)
+    row = _plain_libsvm_row(line, text.OVERFLOWS[dtype.name]) or _careful_libsvm_row(path, number, line, dtype)
     if row.indices != sorted(set(row.indices)):
         pairs = sorted(zip(row.indices, row.values, strict=True))
         if repeated := [a for (a, _), (b, _) in itertools.pairwise(pairs) if a == b]:
@@ -89,7 +89,7 @@ def libsvm_row(path: FilePath, number: int, line: str, width: int) -> SparseRow:
     return row
 
 
-def _plain_libsvm_row(line: str) -> SparseRow | None:
+def _plain_libsvm_row(line: str, limit: float) -> SparseRow | None:
     label = text.NUMBER.match(line)
     if not (label and _PLAIN_PAIRS.fullmatch(line, label.end())):
         return None
@@ -98,15 +98,15 @@ def _plain_libsvm_row(line: str) -> SparseRow | None:
         values = list(map(float, words[::2]))
     except ValueError:
         return None
-    return SparseRow(values[0], list(map(int, words[1::2])), values[1:]) if sum(map(abs, values)) < 1e38 else None
+    return SparseRow(values[0], list(map(int, words[1::2])), values[1:]) if sum(map(abs, values)) < limit else None
 
 
-def _careful_libsvm_row(path: FilePath, number: int, line: str) -> SparseRow:
+def _careful_libsvm_row(path: FilePath, number: int, line: str, dtype: Any) -> SparseRow:
     # A comma separates only where a pair follows it, or nothing does: elsewhere it could be part of a number.
     words = re.sub(r'[;"]|,(?=\s*"?\d+:|\s*$)', " ", line.partition("#")[0]).split()
     if not words or ":" in words[0]:  # a label with a weight cannot be told from a feature
         raise text.error(path, number, "it does not start with a plain label. Put one there, without a weight.")
-    (label,) = _numbers(path, number, words[:1], _FLOAT32)
+    (label,) = _numbers(path, number, words[:1], dtype)
     row = SparseRow(label, [], [])
     for column, word in enumerate(words[1:], 2):
         index, colon, value = word.partition(":")
@@ -116,7 +116,7 @@ def _careful_libsvm_row(path: FilePath, number: int, line: str) -> SparseRow:
             cause = f"{text.quoted(word)} is not index:value, with an index from 0. Check that the file is LibSVM."
             raise text.error(path, number, cause, column)
         row.indices.append(int(index))
-        row.values.extend(_numbers(path, number, [value], _FLOAT32, column))
+        row.values.extend(_numbers(path, number, [value], dtype, column))
     return row
 
 

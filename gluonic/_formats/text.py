@@ -17,10 +17,13 @@ from gluonic._base.files import FilePath, lookalike
 
 MAX_LINE_CHARACTERS = 1 << 26
 MAX_HEADINGS = 10
+OVERFLOWS = {"float16": 65520, "bfloat16": 2**128 - 2**119, "float32": 2**128 - 2**103, "float64": float("inf")}
 NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,4})?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
 _VALUE = re.compile(
     r"[-+(\u2212$€£]*\.?\d[-\d.,%:/)]*(e[-+]?\d+)?|[-+]?(nan|inf|infinity)|n/?a|null|none|\?", re.IGNORECASE
 )
+# What a spreadsheet shows for a number that it lacks, or has no room for. It is no comment.
+_FAILED_CELL = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|#+(?=[,;\t][-\d]))")
 _FILLERS = ' \t\r\n,;"'  # a spreadsheet's empty row has nothing else
 
 
@@ -64,7 +67,7 @@ def lines(path: FilePath) -> Iterator[tuple[int, str]]:
 
 def rows(path: FilePath) -> Iterator[tuple[int, str]]:
     """Yield the lines of a table, less its comments, and the titles and header above it, of which it warns."""
-    remaining = ((number, line) for number, line in lines(path) if line[0] != "#")
+    remaining = ((number, line) for number, line in lines(path) if line[0] != "#" or _FAILED_CELL.match(line))
     headings: list[tuple[int, str]] = []
     for row in remaining:
         if not _is_heading(row[1]):
@@ -82,7 +85,7 @@ def rows(path: FilePath) -> Iterator[tuple[int, str]]:
 
 def _is_heading(line: str) -> bool:
     words = [*re.split("[,;\t]", line), *line.split(maxsplit=1)[:1]]
-    return not any(_VALUE.fullmatch(word.strip(_FILLERS)) for word in words)
+    return not _FAILED_CELL.match(line) and not any(_VALUE.fullmatch(word.strip(_FILLERS)) for word in words)
 
 
 def cells(line: str, separator: str | None) -> list[str]:
@@ -112,9 +115,6 @@ def number(cell: str, dtype: np.dtype[Any]) -> int | float:
             raise ValueError(f"{quoted(cell)} is no integer that {dtype} can hold. Choose another dtype.")
         return int(exact)
     value = float(cell)
-    if abs(value) >= _OVERFLOWS[dtype.name] and "inf" not in cell.lower():
+    if abs(value) >= OVERFLOWS[dtype.name] and "inf" not in cell.lower():
         raise ValueError(f"{quoted(cell)} is too large for {dtype}. Scale the data, or choose another dtype.")
     return value
-
-
-_OVERFLOWS = {"float16": 65520, "bfloat16": 2**128 - 2**119, "float32": 2**128 - 2**103, "float64": float("inf")}

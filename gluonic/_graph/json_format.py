@@ -134,13 +134,18 @@ def _heads(document: dict[str, Any], version: int) -> list[Entry]:
 
 
 def _entry(nodes: list[Node], number: int, output: int, version: int = 0) -> Entry:
-    if not (0 <= number < len(nodes) and 0 <= output < len(nodes[number].output_names)):
-        raise MXNetError(f"it refers to output {output} of node {number}, which does not exist.")
+    if not (
+        type(number) is type(output) is int
+        and 0 <= number < len(nodes)
+        and 0 <= output < len(nodes[number].output_names)
+    ):
+        raise MXNetError(f"it refers to output {output!r} of node {number!r}, which does not exist.")
     return Entry(nodes[number], output)
 
 
 def _node(record: dict[str, Any], inputs: list[Entry], version: int) -> Node:
-    name = str(record["name"])
+    if not isinstance(name := record["name"], str):
+        raise MXNetError(f"a node has the name {name!r}, which is no string.")
     given = {key: str(value) for field in ("param", "attr", "attrs") for key, value in record.get(field, {}).items()}
     given |= {f"__{key}__": given[key] for key in OLD_NOTES if key in given}
     if record["op"] == "null":

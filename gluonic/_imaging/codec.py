@@ -21,12 +21,14 @@ def read(path: FilePath, flag: int = COLOUR, to_rgb: bool = True) -> Picture:
 
 
 def read_bytes(path: FilePath) -> bytes:
+    if "\\" in (path := os.fspath(path)) and not os.path.exists(path):  # from a list that was made on Windows
+        path = path.replace("\\", "/")
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise MXNetError(f"Cannot read the image '{os.fspath(path)}': {cause}. Check the path.") from None
+        raise MXNetError(f"Cannot read the image '{path}': {cause}. Check the path.") from None
 
 
 def decode(data: Any, flag: int = COLOUR, to_rgb: bool = True, source: str = "the buffer") -> Picture:

@@ -102,10 +102,10 @@ class _LibSVM(Sharded):
         return itertools.islice(enumerate(pairs), self._part.start, self._part.stop)
 
     def start(self, samples: list[Any]) -> Pending:
-        rows = [_parsed(line, self.data_shape[0]) for _, (line, _) in samples]
+        rows = [tables.libsvm_row(*line, self.data_shape[0], self.data_dtype) for _, (line, _) in samples]
         if self._has_label_file:
             width = self.label_shape[0]
-            label = self._csr([_parsed(line, width) for _, (_, line) in samples], width)
+            label = self._csr([tables.libsvm_row(*line, width, self.data_dtype) for _, (_, line) in samples], width)
         else:
             label = array_of(np.array([row.label for row in rows], self.label_dtype))
         batch = self._csr(rows, self.data_shape[0]), label, [number for number, _ in samples]
@@ -116,10 +116,6 @@ class _LibSVM(Sharded):
         indices = np.array([index for row in rows for index in row.indices], np.int64)
         starts = np.cumsum([0, *(len(row.indices) for row in rows)], dtype=np.int64)
         return from_host(HostSparse("csr", (len(rows), width), values, indices, starts), None)
-
-
-def _parsed(line: tuple[str, int, str], width: int) -> tables.SparseRow:
-    return tables.libsvm_row(*line, width)
 
 
 def _lines(path: str) -> Iterator[tuple[str, int, str]]:
