@@ -232,9 +232,11 @@ class HybridBlock(Block):
 
     def _bridged(self, convert: Callable[[Any], Any], body: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         answer = as_symbol if _has_symbols(args, kwargs) else as_placeholders
-        args, kwargs = map_arrays(convert, (args, kwargs))
         with self.name_scope():
-            return map_arrays(answer, body(*args, **kwargs))
+            outputs = body(
+                *(_converted(convert, x) for x in args), **{k: _converted(convert, x) for k, x in kwargs.items()}
+            )
+            return _converted(answer, outputs)
 
     def _on_free_symbols(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         trace = tracing.Trace(current_context())
@@ -243,6 +245,13 @@ class HybridBlock(Block):
         if trace.constants:
             raise MXNetError(f"{type(self).__name__} was given symbols, but uses an array: make that a gluon.Constant.")
         return outputs
+
+
+def _converted(convert: Callable[[Any], Any], nested: Any) -> Any:
+    """A list with nothing to convert stays the same object, since a block may edit its caller's list."""
+    if isinstance(nested, list | tuple | dict) and all(convert(operand) is operand for operand in arrays_in(nested)):
+        return nested
+    return map_arrays(convert, nested)
 
 
 def _has_symbols(args: Any, kwargs: Any) -> bool:

@@ -46,3 +46,24 @@ def test_a_parameter_that_was_swapped_in_keeps_its_name_when_shared():
     second = gluon.nn.Dense(2, in_units=2, params=first.params)
     assert second.weight is swapped
     assert list(second.collect_params()) == ["tied_weight", "tied_bias"]
+
+
+def test_a_nested_block_may_edit_its_callers_list():
+    class Doubler(gluon.HybridBlock):
+        def hybrid_forward(self, F, layers):
+            layers[0] = layers[0] * 2
+            return layers
+
+    class Outer(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.double = Doubler()
+
+        def hybrid_forward(self, F, x):
+            layers = [x]
+            assert self.double(layers) is layers
+            return layers[0]
+
+    block = Outer()
+    block.hybridize()
+    assert block(nd.ones(1)).item() == 2
