@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +49,7 @@ def write_images(folder: Path, count: int) -> None:
         command(["im2rec", str(folder / "packed"), str(folder / "images"), *options])
 
 
-def record_iter(mx, is_resized):
+def record_iter(mx: Any, is_resized: bool) -> Callable[[], int]:
     levels = {
         f"{kind}_{c}": 255 * x for kind, xs in (("mean", MEAN), ("std", STD)) for c, x in zip("rgb", xs, strict=True)
     }
@@ -69,14 +71,14 @@ def record_iter(mx, is_resized):
         **(resized if is_resized else {"rand_crop": True}),
     )
 
-    def one_pass():
+    def one_pass() -> int:
         iterator.reset()
         return sum(batch.data[0].wait_to_read() or BATCH for batch in iterator)
 
     return one_pass
 
 
-def gluon_loader(mx, is_resized):
+def gluon_loader(mx: Any, is_resized: bool) -> Callable[[], int]:
     vision = mx.gluon.data.vision
     t = vision.transforms
     crop = (t.RandomResizedCrop if is_resized else t.RandomCrop)(SIDE)
@@ -86,7 +88,7 @@ def gluon_loader(mx, is_resized):
     return lambda: sum(data.wait_to_read() or len(data) for data, _ in loader)
 
 
-def torch_loader(is_resized):
+def torch_loader(is_resized: bool) -> Callable[[], int]:
     import torch
     from torchvision import datasets
     from torchvision import transforms as t

@@ -102,14 +102,17 @@ class _LibSVM(Sharded):
         return itertools.islice(enumerate(pairs), self._part.start, self._part.stop)
 
     def start(self, samples: list[Any]) -> Pending:
-        rows = [tables.libsvm_row(*line, self.data_shape[0], self.data_dtype) for _, (line, _) in samples]
+        rows = [self._parsed(line, self.data_shape[0]) for _, (line, _) in samples]
         if self._has_label_file:
             width = self.label_shape[0]
-            label = self._csr([tables.libsvm_row(*line, width, self.data_dtype) for _, (_, line) in samples], width)
+            label = self._csr([self._parsed(line, width) for _, (_, line) in samples], width)
         else:
             label = array_of(np.array([row.label for row in rows], self.label_dtype))
         batch = self._csr(rows, self.data_shape[0]), label, [number for number, _ in samples]
         return Pending(lambda: batch)
+
+    def _parsed(self, line: tuple[str, int, str], width: int) -> tables.SparseRow:
+        return tables.libsvm_row(*line, width, self.data_dtype)
 
     def _csr(self, rows: Sequence[tables.SparseRow], width: int) -> Any:
         values = np.array([value for row in rows for value in row.values], self.data_dtype)
