@@ -232,11 +232,9 @@ class HybridBlock(Block):
 
     def _bridged(self, convert: Callable[[Any], Any], body: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         answer = as_symbol if _has_symbols(args, kwargs) else as_placeholders
+        args = [_converted(convert, argument) for argument in args]
         with self.name_scope():
-            outputs = body(
-                *(_converted(convert, x) for x in args), **{k: _converted(convert, x) for k, x in kwargs.items()}
-            )
-            return _converted(answer, outputs)
+            return _converted(answer, body(*args, **_converted(convert, kwargs)))
 
     def _on_free_symbols(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         trace = tracing.Trace(current_context())

@@ -70,7 +70,7 @@ def integers(limit, *shape):
 
 def gradient_norm(net):
     trained = (parameter for parameter in net.collect_params().values() if parameter.grad_req != "null")
-    return nd.add_n(*(parameter.list_grad()[0].as_nd_ndarray().norm() for parameter in trained))
+    return nd.add_n(*(parameter.list_grad()[0].as_nd_ndarray().norm() for parameter in trained)).asscalar()
 
 
 def train(net, loss_of, first=(), optimizer="sgd", rate=1e-4):

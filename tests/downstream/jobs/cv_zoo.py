@@ -19,7 +19,7 @@ VIDEO_CLASSIFIERS = {
     "r2plus1d_resnet18_kinetics400": (3, 8, 32, 32),
     "p3d_resnet50_kinetics400": (3, 16, 64, 64),
     "i3d_nl5_resnet50_v1_kinetics400": (3, 8, 64, 64),
-    "slowfast_4x16_resnet50_kinetics400": (3, 36, 64, 64),
+    "slowfast_4x16_resnet50_kinetics400": (3, 36, 32, 32),
 }
 SEGMENTERS = {
     **dict.fromkeys(("fcn_resnet50_voc", "psp_resnet50_ade", "deeplab_resnet50_citys", "danet_resnet50_citys"), 48),

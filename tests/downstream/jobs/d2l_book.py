@@ -73,7 +73,7 @@ LANGUAGE_MODELS = {
 
 
 @job_for_each(LANGUAGE_MODELS)
-def language_model(_, build):
+def next_character(_, build):
     model, text = build(), integers(28, 160, 17)
     yield from fit(model, Arrays(text[:, :-1], text[:, 1:]), gradient_clip_val=1)
     vocab = d2l.Vocab(list("abcdefghijklmnopqrstuvwxyz "))

@@ -145,8 +145,6 @@ def distribution(name, output):
     target = noise(6, 5, 3).softmax() if output.event_shape else noise(6, 5).sigmoid()
     if any(kind in name for kind in ("nomial", "Poisson", "Categorical")):
         target = target.round()
-    first = net(features, target)
+    first = net(features, target), np.array(output.distribution(net.project(features)).sample(4).shape)
     net.hybridize(name not in ("Categorical", "LogitNormal"))  # which MXNet cannot
-    yield from train(net, lambda: net(features, target), first)
-    samples = output.distribution(net.project(features)).sample(4)
-    yield np.array(samples.shape)
+    return train(net, lambda: net(features, target), first)
