@@ -70,7 +70,7 @@ def _outputs(attrs: Attributes) -> list[str]:
     return [f"output{index}" for index in range(attrs["num_outputs"])] if attrs["num_outputs"] > 1 else ["output"]
 
 
-def _foreach_inputs(attrs: Attributes) -> Shape:
+def foreach_inputs(attrs: Attributes) -> Shape:
     """Return the operator's input for each variable of the body. A location of -1 marks an input that it ignores."""
     locations = [*attrs["in_data_locs"], *attrs["in_state_locs"], *attrs["remain_locs"]]
     by_location = sorted((at, position) for position, at in enumerate(locations) if at >= 0)
@@ -87,7 +87,7 @@ def _run_foreach(*data: Any, subgraphs: Any, num_out_data: int, **attrs: Any) ->
         results = body(
             _picked(
                 [*(array[index] for array in data[:scanned]), *states, *data[scanned + carried :]],
-                _foreach_inputs(attrs),
+                foreach_inputs(attrs),
             )
         )
         steps.append(results[:num_out_data])
@@ -106,7 +106,7 @@ def _run_foreach(*data: Any, subgraphs: Any, num_out_data: int, **attrs: Any) ->
     "_npx_foreach",
     outputs=_outputs,
     eager=_run_foreach,
-    state_positions=lambda attrs: attrs["subgraphs"][0].state_positions(_foreach_inputs(attrs)),
+    state_positions=lambda attrs: attrs["subgraphs"][0].state_positions(foreach_inputs(attrs)),
 )
 def foreach(
     *data: Value,
@@ -123,7 +123,7 @@ def foreach(
     scanned = data[: len(in_data_locs)]
     require(scanned and all(value.ndim for value in scanned), "the data must be one or more arrays with rows.")
     rows = [row_type(value) for value in scanned]
-    results = subgraphs[0].types(_picked([*rows, *data[len(rows) :]], _foreach_inputs(locations)))
+    results = subgraphs[0].types(_picked([*rows, *data[len(rows) :]], foreach_inputs(locations)))
     for state, result in zip(data[len(rows) :], results[num_out_data:], strict=False):
         state.expect_shape(result.shape, "a state", "that is the shape that a step gives it.")
     return [
