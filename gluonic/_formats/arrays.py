@@ -14,7 +14,7 @@ import numpy as np
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath, atomic_write, lookalike
-from gluonic._formats import binary, npy
+from gluonic._formats import binary, npy, safetensors
 from gluonic._formats.reader import DAMAGED, Allocate, FormatError, HostArray, Reader
 from gluonic._formats.sparse import HostSparse, Stored
 
@@ -33,6 +33,8 @@ def save(
     path: FilePath, arrays: Sequence[Stored | None] | Mapping[str, Stored | None], *, np_shape: bool = False
 ) -> None:
     """Write MXNet's binary format. MXNet reads it back only under the same setting of `np_shape`."""
+    if asks_for_safetensors(path):
+        return _save_safetensors(path, arrays)
     names = _checked_names(arrays) if isinstance(arrays, Mapping) else []
     values = arrays.values() if isinstance(arrays, Mapping) else arrays
     records = [None if array is None else _storable(array) for array in values]
@@ -42,6 +44,8 @@ def save(
 
 def save_npz(path: FilePath, arrays: Mapping[str, Stored]) -> None:
     """Write an uncompressed npz archive, under exactly the name given."""
+    if asks_for_safetensors(path):
+        return _save_safetensors(path, arrays)
     members = {name: _storable(arrays[name]) for name in _checked_names(arrays)}
     for name in members:
         if "\0" in name or any("\ud800" <= character <= "\udfff" for character in name):
@@ -56,6 +60,25 @@ def save_npy(path: FilePath, array: HostArray) -> None:
         raise MXNetError(f"Cannot save a sparse array as the npy file '{os.fspath(path)}': give it a name, for an npz.")
     with atomic_write(path) as file:
         npy.write_npy(file, _storable(array))
+
+
+def asks_for_safetensors(path: FilePath) -> bool:
+    """That suffix overrides the format that a function would write."""
+    return os.fsdecode(path).lower().endswith(safetensors.SUFFIX)
+
+
+def _save_safetensors(path: FilePath, arrays: Sequence[Stored | None] | Mapping[str, Stored | None]) -> None:
+    refusal = f"Cannot save '{os.fspath(path)}': safetensors"
+    if arrays and not isinstance(arrays, Mapping):
+        raise MXNetError(f"{refusal} holds only named arrays. Pass a dict.")
+    named = dict(arrays) if isinstance(arrays, Mapping) else {}
+    for name in _checked_names(named):
+        if name == safetensors.METADATA or name != name.encode(errors="replace").decode():
+            raise MXNetError(f"{refusal} cannot hold the name {name!r}. Rename that array.")
+        if named[name] is None or isinstance(named[name], HostSparse):
+            raise MXNetError(f"{refusal} holds only dense arrays, and {name!r} is not one. Use tostype('default').")
+    with atomic_write(path) as file:
+        safetensors.write_file(file, {name: _storable(array) for name, array in named.items()})
 
 
 def load(path: FilePath, allocate: Allocate = np.empty) -> Contents:
@@ -101,6 +124,8 @@ def _read(parse: Callable[[IO[bytes], int], _Result], stream: IO[bytes], source:
 def _read_any_format(stream: IO[bytes], length: int, allocate: Allocate) -> Contents:
     start = stream.read(64)
     stream.seek(0)
+    if safetensors.is_start(start):  # first, since the length of its header may equal the binary format's magic
+        return safetensors.read_file(Reader(stream, length, allocate))
     if start.startswith(binary.MAGIC):
         return binary.read_file(Reader(stream, length, allocate))
     if start.startswith(npy.NPY_MAGIC):

@@ -32,6 +32,7 @@ from gluonic._operators import (
     selection,
     sequences,
     shapes,
+    sized,
     sparse,
     spatial,
     subscripts,

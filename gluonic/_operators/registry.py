@@ -257,6 +257,7 @@ class labelled:
 def load_numpy_operators() -> None:
     """Register the operators that only `np` and `npx` have. A program that uses neither never waits for them."""
     importlib.import_module("gluonic._operators.numpy")
+    importlib.import_module("gluonic.numpy")  # some of them make its arrays, even in a graph that is run on `nd`'s
 
 
 def find(name: str) -> Operator:

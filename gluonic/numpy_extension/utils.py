@@ -13,7 +13,7 @@ from gluonic.numpy.multiarray import ndarray
 def save(file: FilePath, arr: Any) -> None:
     """Write an array, a list or a dict: in MXNet's binary format, or under API 2 as npy (one array) or npz."""
     arrays = to_host(arr, "npx.save")
-    if api_level() == 1:
+    if api_level() == 1 or array_files.asks_for_safetensors(file):
         array_files.save(file, arrays, np_shape=True)
     elif isinstance(arr, list | tuple):
         savez(file, *arr)

@@ -15,3 +15,12 @@ record(
     [Case((3, 4), ints(5, -1)).raising("cannot reshape")],
     integers=True,
 )
+record(
+    "_gluonic_sized",
+    lambda x, like, op, attrs, inputs: x.reshape(len(like) + 1, -1),
+    [Case((3, 4), (5,), op="Reshape", attrs='{"shape": [{"add": [{"size": [1, 0]}, 1]}, -1]}', inputs=1)],
+    [
+        Case((3,), op="Reshape", attrs='{"shape": [{"size": [1, 0]}]}', inputs=1).raising("a JSON object of formulas"),
+        Case((3,), op="Custom", attrs="{}", inputs=1).raising("cannot take formulas"),
+    ],
+)

@@ -103,6 +103,8 @@ class Fragment:
             self.constants[name := next(self._fresh)] = np.asarray(operand)
             return name
         if operand not in self._names:
+            if operand.node is None:  # the body of an eager operator gives only the types of its results
+                raise Unconvertible("with these inputs it depends on their contents")
             (lowered,) = self.lowered([operand])
             self._names[operand] = self.name(self._applied(lowered.node, lowered.node.inputs)[0] if lowered.node else lowered)
         return self._names[operand]

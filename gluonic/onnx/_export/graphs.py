@@ -20,6 +20,7 @@ from gluonic._graph.inferring import infer
 from gluonic._graph.nodes import Entry, Node
 from gluonic._graph.open_sources import closed
 from gluonic._primitives import Value
+from gluonic.onnx._common import Names
 from gluonic.onnx._export import layers, loops, support
 from gluonic.onnx._export.fragment import Fragment, Step, Unconvertible
 from gluonic.onnx._export.primitives import with_wholes
@@ -40,12 +41,7 @@ class Conversion:
         self.constants, self.probes = dict(parameters), probes
         self.faults: dict[tuple[str, str], list[str]] = {}  # (operator, reason) -> its nodes
         self._inputs, self._custom_operators = inputs, custom_operators
-        self._taken = {*parameters, *reserved}
-
-    def fresh(self, hint: str) -> str:
-        candidates = itertools.chain([hint], (f"{hint}_{number}" for number in itertools.count(1)))
-        self._taken.add(name := next(name for name in candidates if name not in self._taken))
-        return name
+        self.fresh = Names([*parameters, *reserved]).fresh
 
     def subgraph(self, graph: Subgraph, operands: Sequence[Tensor], steps: list[Step]) -> list[Tensor]:
         outputs = self.graph(graph.entries, dict(zip(graph.variables, operands, strict=True)), steps)
@@ -114,8 +110,6 @@ class Conversion:
             names = loops.RULES[kind](self, node, operands, outputs, steps)
         elif kind == "Custom":
             names = self._custom(node, operands, steps)
-        elif node.operator.eager:
-            raise Unconvertible("ONNX has nothing like it")
         else:
             extra = {}
             if kind in layers.READS_CONTENTS:

@@ -68,6 +68,11 @@ def _hard_sigmoid(fragment: Fragment, out: Value, x: Value, **attrs: Any) -> str
     return fragment.node("HardSigmoid", x, **{name: float(number) for name, number in numbers.items()})  # type: ignore[arg-type]
 
 
+@_layer("SoftmaxOutput")
+def _softmax_output(fragment: Fragment, out: Value, x: Value, label: Value, **attrs: Any) -> str | None:
+    return fragment.node("Softmax", x, axis=1) if x.ndim == 2 else None
+
+
 @_layer("clip")
 def _clip(fragment: Fragment, out: Value, x: Value, *, a_min: Value | None, a_max: Value | None) -> str:
     return fragment.node("Clip", x, *(bound and bound.astype(x.dtype) for bound in (a_min, a_max)))

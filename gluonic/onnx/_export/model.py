@@ -20,16 +20,12 @@ from gluonic._graph.nodes import Entry
 from gluonic._operators import casting
 from gluonic._primitives import Value
 from gluonic.initializer._base import _without_role
+from gluonic.onnx._common import predicting, raise_faults, require_onnx
 from gluonic.onnx._export import support, tidying
 from gluonic.onnx._export.fragment import OPSET, Step
 from gluonic.onnx._export.graphs import Conversion
 from gluonic.onnx._export.sizes import Axis, Shapes, Tensor, probe_shapes
 from gluonic.symbol.symbol import Symbol
-
-
-def require_onnx(caller: str) -> None:
-    if importlib.util.find_spec("onnx") is None:
-        raise ImportError(f"{caller} needs the package onnx: run `pip install onnx`.")
 
 
 def get_operator_support(opset_version: int | None = None) -> list[str]:
@@ -87,7 +83,7 @@ def export_model(
         every = fixed | given
         infer(entries, {v: every[v.name] for v in variables}, {v: types[v.name] for v in variables})
 
-    with _predicting():
+    with predicting():
         check(shapes)
         axes = _dynamic_axes(shapes, patterns) if dynamic else {}
         probes, groups = probe_shapes(shapes, axes, check) if axes else ([shapes], [])
@@ -100,7 +96,8 @@ def export_model(
         conversion = Conversion(used, inputs, len(probes), [*needed, *names], custom_operators or {})
         steps: list[Step] = []
         results = conversion.graph(entries, {variable: tensors[variable.name] for variable in variables}, steps)
-    _raise_faults(conversion.faults)
+    fix = "Replace them, or export the part before them: see Symbol.get_internals()."
+    raise_faults(f"Cannot export these operators to ONNX. {fix}", conversion.faults)
     outputs = [Tensor(name, result.types) for name, result in zip(names, results, strict=True) if result]
     steps += (Step("Identity", (old.name,), (new,), {}) for old, new in zip(results, names, strict=True) if old)
     steps = tidying.tidied(steps, names, {k: v for k, v in conversion.constants.items() if k not in used})
@@ -121,12 +118,6 @@ def export_model(
             print(f"{', '.join(step.outputs)} = {step.op}({', '.join(step.inputs)})")
         print(f"Wrote {os.fspath(onnx_file_path)}, with {len(steps)} nodes of opset {OPSET}.")
     return onnx_file_path
-
-
-@contextlib.contextmanager
-def _predicting() -> Iterator[None]:
-    with autograd.pause(train_mode=False), casting.using(None):
-        yield
 
 
 def _parameters(params: Any) -> dict[str, HostArray]:
@@ -199,13 +190,3 @@ def _described(tensor: Tensor, size_names: Mapping[Any, str]) -> tuple[str, Any,
     series = zip(*(value.shape for value in tensor.types), strict=True)
     shape = [sizes[0] if len(set(sizes)) == 1 else size_names.get(sizes) for sizes in series]
     return tensor.name, tensor.types[0].dtype, shape
-
-
-def _raise_faults(faults: Mapping[tuple[str, str], list[str]]) -> None:
-    lines = [
-        f"{kind} ({names[0]!r}{f' and {len(names) - 1} more' if names[1:] else ''}): {reason}."
-        for (kind, reason), names in faults.items()
-    ]
-    if lines:
-        fix = "Replace them, or export the part before them: see Symbol.get_internals()."
-        raise MXNetError("\n  ".join([f"Cannot export these operators to ONNX. {fix}", *lines]))

@@ -14,8 +14,9 @@ from gluonic._primitives import Geometry, Node, Primitive, Shape, Type, Value, f
 from gluonic._primitives.greedy import suppress
 from gluonic._primitives.normalization import layer_norm
 from gluonic._primitives.ordering import order, running_sum
-from gluonic._primitives.resampling import tap_spread, tap_sum
+from gluonic._primitives.resampling import tap_dots, tap_spread, tap_sum
 from gluonic._primitives.steering import partition, unstack
+from gluonic._primitives.variates import all_hold
 from gluonic.onnx._export.elementwise import computable
 from gluonic.onnx._export.fragment import Fragment, Unconvertible, integers, lowers, uniform_value, unstretched
 
@@ -75,6 +76,11 @@ def _uniform(fragment: Fragment, out: Value, state: Value, *, shape: Shape, dtyp
 @lowers(p.normal)
 def _normal(fragment: Fragment, out: Value, state: Value, *, shape: Shape, dtype: DType) -> str:
     return fragment.node("RandomNormalLike", p.full(shape, 0, dtype))
+
+
+@lowers(all_hold)
+def _all_hold(fragment: Fragment, out: Value, conditions: Value, *, failure: str) -> Value:
+    return p.constant(True, dtypes.bool_)  # a model has no way to raise
 
 
 # Shapes
@@ -216,12 +222,22 @@ def _scatter_add(fragment: Fragment, out: Value, updates: Value, indices: Value,
     return fragment.node("ScatterElements", p.full(out.shape, 0, out.dtype), places, updates, axis=axis, reduction="add")
 
 
-@lowers(tap_sum)
-def _tap_sum(fragment: Fragment, out: Value, x: Value, weights: Value, indices: Value) -> Value:
+def _taps(x: Value, indices: Value) -> Value:
+    """Return `x[:, indices]`, with zeros for the indices that are out of range."""
     outer, size, inner = x.shape
     taps = p.gather(x, clamped(indices, 0, size - 1).flatten(), axis=1).reshape(outer, *indices.shape, inner)
-    terms = taps * f.where(is_within(indices, 0, size), weights, 0).reshape(*indices.shape, 1)
-    return p.reduce("sum", terms, (2,)).reshape(*out.shape)
+    return f.where(is_within(indices, 0, size).reshape(*indices.shape, 1), taps, 0)
+
+
+@lowers(tap_sum)
+def _tap_sum(fragment: Fragment, out: Value, x: Value, weights: Value, indices: Value) -> Value:
+    return p.reduce("sum", _taps(x, indices) * weights.reshape(*indices.shape, 1), (2,)).reshape(*out.shape)
+
+
+@lowers(tap_dots)
+def _tap_dots(fragment: Fragment, out: Value, x: Value, rows: Value, indices: Value) -> Value:
+    products = _taps(x, indices) * rows.reshape(*rows.shape[:2], 1, rows.shape[2])
+    return p.reduce("sum", products, (0, 3)).reshape(*out.shape)
 
 
 @lowers(tap_spread)
