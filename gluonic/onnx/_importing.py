@@ -36,12 +36,15 @@ def import_to_gluon(model_file: FilePath, ctx: Any = None, *, device: Any = None
 
 
 def get_model_metadata(model_file: FilePath) -> dict[str, list[tuple[Any, ...]]]:
-    """Return the names and shapes of an ONNX model's inputs and outputs. A size that may vary is 0."""
+    """Return the names and shapes of an ONNX model's inputs and outputs. A size that may vary is 0.
+
+    As in MXNet, an input has a third item: ONNX's number for its dtype.
+    """
     require_onnx("get_model_metadata")
     from gluonic.onnx._import.model import described, inputs_of, read
 
     model = read(model_file, with_weights=False)
     return {
-        "input_tensor_data": [*map(described, inputs_of(model))],
+        "input_tensor_data": [(*described(value), value.type.tensor_type.elem_type) for value in inputs_of(model)],
         "output_tensor_data": [*map(described, model.graph.output)],
     }

@@ -106,7 +106,9 @@ class Fragment:
             if operand.node is None:  # the body of an eager operator gives only the types of its results
                 raise Unconvertible("with these inputs it depends on their contents")
             (lowered,) = self.lowered([operand])
-            self._names[operand] = self.name(self._applied(lowered.node, lowered.node.inputs)[0] if lowered.node else lowered)
+            self._names[operand] = self.name(
+                self._applied(lowered.node, lowered.node.inputs)[0] if lowered.node else lowered
+            )
         return self._names[operand]
 
     def lowered(self, values: Sequence[Value]) -> list[Value]:

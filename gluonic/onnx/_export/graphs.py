@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -154,7 +153,12 @@ def _types(entry: Entry, inferences: Sequence[Inference]) -> list[Value]:
 
 
 def _operator(
-    twins: Sequence[Node], outs: Sequence[Value], extra: dict[str, Any], fragment: Fragment, probe: int, values: list[Value]
+    twins: Sequence[Node],
+    outs: Sequence[Value],
+    extra: dict[str, Any],
+    fragment: Fragment,
+    probe: int,
+    values: list[Value],
 ) -> Sequence[Any]:
     node = twins[probe]
     assert node.operator

@@ -45,7 +45,9 @@ def _pooling(fragment: Fragment, out: Value, x: Value, *, pool_type: str, **attr
         return None
     window = {"kernel_shape": geometry.kernel, "strides": geometry.stride, "pads": geometry.pad * 2}
     counting = {"count_include_pad": int(attrs["count_include_pad"] is not False and any(geometry.pad))}
-    return fragment.node(op, x, ceil_mode=int(convention == "full"), **window, **(counting if pool_type == "avg" else {}))
+    return fragment.node(
+        op, x, ceil_mode=int(convention == "full"), **window, **(counting if pool_type == "avg" else {})
+    )
 
 
 @_layer("_contrib_AdaptiveAvgPooling2D")
@@ -114,7 +116,9 @@ def _upsampling(fragment: Fragment, out: Value, x: Value, *others: Value, scale:
 @_layer("_contrib_BilinearResize2D")
 def _bilinear_resize(fragment: Fragment, out: Value, x: Value, *like: Value, align_corners: bool, **attrs: Any) -> str:
     mode = "align_corners" if align_corners else "pytorch_half_pixel"
-    return fragment.node("Resize", x, None, None, integers(out.shape), mode="linear", coordinate_transformation_mode=mode)
+    return fragment.node(
+        "Resize", x, None, None, integers(out.shape), mode="linear", coordinate_transformation_mode=mode
+    )
 
 
 @_layer("ROIPooling")
@@ -142,12 +146,17 @@ def _roi_align(fragment: Fragment, out: Value, x: Value, rois: Value, *, pooled_
 
 
 # ONNX's operator, and for each of its gates the place among MXNet's.
-CELLS = {"lstm": ("LSTM", (0, 3, 1, 2)), "gru": ("GRU", (1, 0, 2)), "rnn_tanh": ("RNN", (0,)), "rnn_relu": ("RNN", (0,))}
+CELLS = {
+    "lstm": ("LSTM", (0, 3, 1, 2)),
+    "gru": ("GRU", (1, 0, 2)),
+    "rnn_tanh": ("RNN", (0,)),
+    "rnn_relu": ("RNN", (0,)),
+}
 
 
 def _recurrent_weights(flat: HostArray, gates: Shape, widths: list[int], directions: int, units: int) -> list[Any]:
     """Return ONNX's W, R and B for each layer, given the width of each one's input."""
-    shapes = [(len(gates), units, columns) for width in widths for columns in (width, units) * directions]
+    shapes: list[Shape] = [(len(gates), units, columns) for width in widths for columns in (width, units) * directions]
     shapes += [(len(gates), units)] * len(shapes)
     pieces = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]]))
     arrays = [x.reshape(shape)[list(gates)].reshape(-1, *shape[2:]) for x, shape in zip(pieces, shapes, strict=True)]
@@ -184,7 +193,9 @@ def _rnn(
         x = (x.move_axis(1, 2) if directions == 2 else x).reshape(steps, batch, directions * units)
         finals = [fragment.value(name, first[0].type) for name in last]
         if lengths:  # ONNX gives zeros for a sample without steps
-            finals = [p.f.where(p.f.greater(lengths, 0).reshape(batch, 1), *pair) for pair in zip(finals, first, strict=True)]
+            finals = [
+                p.f.where(p.f.greater(lengths, 0).reshape(batch, 1), *pair) for pair in zip(finals, first, strict=True)
+            ]
         last_states.append(finals)
     finals = [p.concatenate(*kind, axis=0) for kind in zip(*last_states, strict=True)]
     return [x, *finals] if attrs["state_outputs"] else [x]

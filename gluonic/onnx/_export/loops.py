@@ -36,19 +36,25 @@ def _scalar(conversion: Conversion, name: str, dtype: Any) -> Tensor:
     return Tensor(name, [Value((), dtype)] * conversion.probes)
 
 
-def _decision(conversion: Conversion, node: Node, graph: Subgraph, operands: Sequence[Tensor], steps: list[Step]) -> Tensor:
+def _decision(
+    conversion: Conversion, node: Node, graph: Subgraph, operands: Sequence[Tensor], steps: list[Step]
+) -> Tensor:
     results = conversion.subgraph(graph, operands, steps)
     (name,) = conversion.fragment(node.name, results, steps, lambda _, probe, x: [x[0].reshape().astype(dtypes.bool_)])
     return _scalar(conversion, name, dtypes.bool_)
 
 
-def _add(conversion: Conversion, node: Node, op: str, inputs: Sequence[str], steps: list[Step], **attrs: Any) -> list[str]:
+def _add(
+    conversion: Conversion, node: Node, op: str, inputs: Sequence[str], steps: list[Step], **attrs: Any
+) -> list[str]:
     names = [conversion.fresh(f"{name}_{op}") for name in node.output_names]
     steps.append(Step(op, tuple(inputs), tuple(names), attrs))
     return names
 
 
-def _foreach(conversion: Conversion, node: Node, operands: list[Tensor], outputs: Types, steps: list[Step]) -> list[str]:
+def _foreach(
+    conversion: Conversion, node: Node, operands: list[Tensor], outputs: Types, steps: list[Step]
+) -> list[str]:
     attrs = node.parsed
     scanned, carried, stacked = len(attrs["in_data_locs"]), len(attrs["in_state_locs"]), attrs["num_out_data"]
     data, states, others = operands[:scanned], operands[scanned : scanned + carried], operands[scanned + carried :]
@@ -65,7 +71,9 @@ def _foreach(conversion: Conversion, node: Node, operands: list[Tensor], outputs
     return [*names[carried:], *names[:carried]]
 
 
-def _while_loop(conversion: Conversion, node: Node, operands: list[Tensor], outputs: Types, steps: list[Step]) -> list[str]:
+def _while_loop(
+    conversion: Conversion, node: Node, operands: list[Tensor], outputs: Types, steps: list[Step]
+) -> list[str]:
     attrs = node.parsed
     (condition, step), stacked = attrs["subgraphs"], attrs["num_out_data"]
     carried = [attrs["func_input_locs"][at] for at in attrs["func_var_locs"]]
@@ -78,7 +86,9 @@ def _while_loop(conversion: Conversion, node: Node, operands: list[Tensor], outp
     variables, inner_steps = [_stand_in(conversion, variable) for variable in first], list[Step]()
     results = conversion.subgraph(step, given(variables, "func_input_locs"), inner_steps)
     goes_on = _decision(conversion, node, condition, given(results[stacked:], "cond_input_locs"), inner_steps)
-    counters = [_scalar(conversion, conversion.fresh(f"{node.name}_turn"), kind) for kind in (dtypes.int64, dtypes.bool_)]
+    counters = [
+        _scalar(conversion, conversion.fresh(f"{node.name}_turn"), kind) for kind in (dtypes.int64, dtypes.bool_)
+    ]
     body = _body(conversion, [*counters, *variables], inner_steps, [goes_on, *results[stacked:], *results[:stacked]])
     starts = _decision(conversion, node, condition, given(first, "cond_input_locs"), steps)
     (limit,) = conversion.fragment(node.name, [], steps, lambda *_: [np.array(attrs["max_iterations"], np.int64)])

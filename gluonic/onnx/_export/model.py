@@ -1,23 +1,20 @@
 """`export_model`: its arguments, and the order of the work."""
 
-import contextlib
-import importlib.util
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from gluonic import autograd, ndarray, symbol
+from gluonic import ndarray, symbol
 from gluonic._base import dtypes
-from gluonic._base.errors import MXNetError, MXNetValueError
+from gluonic._base.errors import MXNetValueError
 from gluonic._base.files import FilePath
 from gluonic._formats.reader import HostArray
 from gluonic._graph import nodes
 from gluonic._graph.inferring import infer
 from gluonic._graph.labels import detach_labels
 from gluonic._graph.nodes import Entry
-from gluonic._operators import casting
 from gluonic._primitives import Value
 from gluonic.initializer._base import _without_role
 from gluonic.onnx._common import predicting, raise_faults, require_onnx
@@ -68,7 +65,9 @@ def export_model(
     if dynamic_input_shapes is not None and not dynamic:
         raise MXNetValueError("export_model: dynamic_input_shapes is given, but dynamic is not True.")
     in_shapes = in_shapes if input_shape is None else input_shape
-    patterns = {} if dynamic_input_shapes is None else _by_input("dynamic_input_shapes", dynamic_input_shapes, needed, offered)
+    patterns = (
+        {} if dynamic_input_shapes is None else _by_input("dynamic_input_shapes", dynamic_input_shapes, needed, offered)
+    )
     if in_shapes is None and patterns:
         in_shapes = {name: [n if isinstance(n, int) else 1 for n in pattern] for name, pattern in patterns.items()}
     shapes = {name: _shape(name, shape) for name, shape in _by_input("in_shapes", in_shapes, needed, offered).items()}
@@ -124,7 +123,9 @@ def _parameters(params: Any) -> dict[str, HostArray]:
     loaded = ndarray.load(params) if isinstance(params, str | os.PathLike) else params
     groups = loaded if isinstance(loaded, list | tuple) else [loaded]
     if not all(hasattr(group, "items") for group in groups):
-        raise MXNetValueError("export_model: params must be a .params file with names, a dict, or [arg_params, aux_params].")
+        raise MXNetValueError(
+            "export_model: params must be a .params file with names, a dict, or [arg_params, aux_params]."
+        )
     values = {_without_role(name): value for group in groups for name, value in group.items()}
     arrays = {name: value._reduce() if hasattr(value, "_reduce") else value for name, value in values.items()}
     return {name: array.asnumpy() if hasattr(array, "asnumpy") else np.asarray(array) for name, array in arrays.items()}
@@ -136,7 +137,11 @@ def _by_input(argument: str, given: Any, needed: Sequence[str], offered: Sequenc
         given = [given]  # the shape of the only input
     if not isinstance(given, Mapping):
         given = list(() if given is None else given)
-        given = dict(zip(offered if len(given) == len(offered) else needed, given, strict=False)) if len(given) in (len(needed), len(offered)) else None
+        given = (
+            dict(zip(offered if len(given) == len(offered) else needed, given, strict=False))
+            if len(given) in (len(needed), len(offered))
+            else None
+        )
     if given is None or not set(needed) <= given.keys() <= set(offered):
         shown = ", ".join([*needed[:8], *["…"] * (len(needed) > 8)])
         raise MXNetValueError(
@@ -159,7 +164,7 @@ def _dynamic_axes(shapes: Shapes, patterns: Mapping[str, Sequence[Any]]) -> dict
     """Return the dynamic axes, with the names that they were given."""
     if not patterns:
         return {(name, 0): None for name, shape in shapes.items() if shape}
-    axes = {}
+    axes: dict[Axis, str | None] = {}
     for name, pattern in patterns.items():
         varies = [size is None or size == -1 or isinstance(size, str) for size in pattern]
         sizes = zip(varies, pattern, shapes[name], strict=False)

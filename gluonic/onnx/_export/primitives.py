@@ -95,7 +95,9 @@ def _same(fragment: Fragment, out: Value, x: Value) -> Value:
 def _reshape(fragment: Fragment, out: Value, x: Value, *, shape: Shape) -> str:
     if (known := p.known_value(x)) is not None:
         return fragment.name(known.reshape(shape))
-    kept = next((axis for axis, (a, b) in enumerate(zip(x.shape, shape, strict=False)) if a != b), min(x.ndim, out.ndim))
+    kept = next(
+        (axis for axis, (a, b) in enumerate(zip(x.shape, shape, strict=False)) if a != b), min(x.ndim, out.ndim)
+    )
     if kept and len(shape) == 2:
         return fragment.node("Flatten", x, axis=1)
     return fragment.node("Reshape", x, integers((0,) * kept + shape[kept:]))
@@ -219,7 +221,9 @@ def _scatter(
 def _scatter_add(fragment: Fragment, out: Value, updates: Value, indices: Value, *, axis: int, **how: Any) -> str:
     # ONNX Runtime's ScatterND shares its indices among threads, which race where one occurs twice.
     places = indices.reshape(*p.with_size((1,) * out.ndim, axis, indices.size)).broadcast_to(updates.shape)
-    return fragment.node("ScatterElements", p.full(out.shape, 0, out.dtype), places, updates, axis=axis, reduction="add")
+    return fragment.node(
+        "ScatterElements", p.full(out.shape, 0, out.dtype), places, updates, axis=axis, reduction="add"
+    )
 
 
 def _taps(x: Value, indices: Value) -> Value:
@@ -335,8 +339,8 @@ def _sum_pool(fragment: Fragment, out: Value, x: Value, *, geometry: Geometry) -
 def _fixed_norm(
     fragment: Fragment, out: Value, x: Value, center: Value, variance: Value, gamma: Value, beta: Value, *, eps: float
 ) -> Value:
-    if x.ndim < 2:
-        return p.fixed_norm.decomposed(x, center, variance, gamma, beta, eps=eps)
+    if x.ndim < 2:  # ONNX wants a batch axis
+        return p.fixed_norm(x.reshape(1, x.size), center, variance, gamma, beta, eps=eps).flatten()
     scale = gamma if (fixed := uniform_value(gamma)) is None else np.full(gamma.shape, fixed)
     return _channels_first(fragment, out, "BatchNormalization", x, scale, beta, center, variance, epsilon=float(eps))
 

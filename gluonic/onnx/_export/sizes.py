@@ -15,7 +15,7 @@ import numpy as np
 from gluonic._base.errors import MXNetError
 from gluonic._formats.reader import HostArray
 from gluonic._primitives import Shape, Value
-from gluonic.onnx._export.fragment import Fragment, Unconvertible, integers
+from gluonic.onnx._export.fragment import Fragment, Operand, Step, Unconvertible, integers
 
 Axis: TypeAlias = tuple[str, int]  # a tensor's name, and one of its axes
 Shapes: TypeAlias = dict[str, Shape]
@@ -79,7 +79,7 @@ def probe_shapes(
     groups = grouped(list(dynamic), lambda axis: dynamic[axis] or shapes[axis[0]][axis[1]])
     for key in (lambda axis: axis[1]), (lambda axis: axis):
         groups = [part for group in groups for part in parted(group, key)]
-    series = {}
+    series: dict[Axis, list[int]] = {}
     for seed, group in enumerate(groups):
         if len(sizes := sizes_for(group, _PROBES, seed)) < _PROBES:
             axes = " and ".join(f"axis {axis} of {name!r}" for name, axis in group)
@@ -88,7 +88,9 @@ def probe_shapes(
     return [_resized(shapes, {axis: sizes[k] for axis, sizes in series.items()}) for k in range(_PROBES)], groups
 
 
-def merged(fragments: Sequence[Fragment], results: Sequence[object], sources: Sequence[Tensor], prefix: str) -> Fragment:
+def merged(
+    fragments: Sequence[Fragment], results: Sequence[object], sources: Sequence[Tensor], prefix: str
+) -> Fragment:
     """Return one fragment that serves for all probes. Its formulas are in the sizes of the first sources that do."""
     first, *others = fragments
     if any(names != results[0] for names in results):
@@ -126,7 +128,9 @@ def _exact_fit(terms: Sequence[Series], numbers: Series) -> list[Fraction] | Non
             factors = [Fraction(numerator, determinant) for numerator in numerators]
     if factors is None:
         return None
-    offsets = {n - sum(c * x for c, x in zip(factors, row, strict=True)) for n, *row in zip(numbers, *terms, strict=True)}
+    offsets = {
+        n - sum(c * x for c, x in zip(factors, row, strict=True)) for n, *row in zip(numbers, *terms, strict=True)
+    }
     return [*factors, Fraction(offsets.pop())] if len(offsets) == 1 else None
 
 
@@ -147,8 +151,8 @@ class _Formulas(Fragment):
             raise Unconvertible(_STATIC)
         parts = [column[:1] if (column == column[0]).all() else self._number(column) for column in table.T]
         joined = self.node("Concat", *parts, axis=0) if parts[1:] else parts[0]
-        self.node(*(("Identity", joined) if len(shape) == 1 else ("Reshape", joined, integers(shape))))
-        self.steps[-1] = self.steps[-1]._replace(outputs=(name,))
+        whole = joined if len(shape) == 1 else self.node("Reshape", joined, integers(shape))
+        self.steps.append(Step("Identity", (whole,), (name,), {}))
 
     def _products(self) -> dict[Series, tuple[Series, ...]]:
         found: dict[Series, tuple[Series, ...]] = {}
@@ -160,9 +164,12 @@ class _Formulas(Fragment):
     def _product(self, factors: Sequence[Series], scale: int = 1) -> str:
         axes = [self._axes[factor] for factor in factors]
         product, *others = [self.node("Shape", name, start=axis, end=axis + 1) for name, axis in axes]
-        for other in [*others, *([integers([scale])] if scale != 1 else [])]:
-            product = self.node("Mul", product, other)
-        return product
+        return self._folded("Mul", product, *others, integers([scale]) if scale != 1 else None)
+
+    def _folded(self, op: str, result: str, *operands: Operand) -> str:
+        for operand in operands:
+            result = result if operand is None else self.node(op, result, operand)
+        return result
 
     def _number(self, column: HostArray) -> str:
         products = self._products()
@@ -175,7 +182,11 @@ class _Formulas(Fragment):
         for (series, factors), exponent in itertools.product(products.items(), (1, -1, 0.5, -0.5)):
             scales = column / np.array(series, np.float64) ** exponent
             if column.dtype.kind == "f" and np.allclose(scales, scales[0], rtol=2e-7, atol=0):
-                power = self.node("Pow", self.node("Cast", self._product(factors), to=scales.dtype), np.array([exponent], scales.dtype))
+                power = self.node(
+                    "Pow",
+                    self.node("Cast", self._product(factors), to=scales.dtype),
+                    np.array([exponent], scales.dtype),
+                )
                 return self.node("Cast", self.node("Mul", power, scales[:1]), to=column.dtype)
         raise Unconvertible(_STATIC)
 
@@ -183,6 +194,5 @@ class _Formulas(Fragment):
         divisor = math.lcm(*(number.denominator for number in fit))
         *scales, offset = (int(number * divisor) for number in fit)
         total, *others = [self._product(factors, scale) for factors, scale in zip(terms, scales, strict=True)]
-        for other in [*others, *([integers([offset])] if offset else [])]:
-            total = self.node("Add", total, other)
+        total = self._folded("Add", total, *others, integers([offset]) if offset else None)
         return total if divisor == 1 else self.node("Div", total, integers([divisor]))

@@ -219,7 +219,9 @@ def _one_hot(b: Builder, indices: Tensor, depth: Tensor, values: Tensor, *, axis
     count, rank = formula("trunc", b.number(depth, "depth")), indices.rank + 1
     places = b("expand_dims", b.cast(indices, dtypes.int64), axis=axis % rank)
     classes = b.positions(count, rank, axis)
-    is_on = b("_npi_logical_or", *(b("_npi_equal", places, x) for x in (classes, b("_minus_scalar", classes, scalar=count))))
+    is_on = b(
+        "_npi_logical_or", *(b("_npi_equal", places, x) for x in (classes, b("_minus_scalar", classes, scalar=count)))
+    )
     return b("take", values, b.cast(is_on, dtypes.int64))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,8 +20,8 @@ from gluonic.onnx._common import Names
 from gluonic.onnx._import.sizes import Formula, encoded, has_formulas
 from gluonic.symbol.symbol import SYM, Symbol
 
-# `rule(builder, *inputs, **attributes)` gives a symbol, an array or a tensor for each output. Its parameters have ONNX's
-# names, so one that was an attribute in early opsets and is an input now arrives either way.
+# `rule(builder, *inputs, **attributes)` gives a symbol, an array or a tensor for each output. Its parameters have
+# ONNX's names, so one that was an attribute in early opsets and is an input now arrives either way.
 Rule = Callable[..., Any]
 RULES: dict[str, Rule] = {}
 

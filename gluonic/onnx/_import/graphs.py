@@ -118,7 +118,9 @@ class Importer:
         for output, result, (dtype, shape) in zip(node.output, results, types, strict=False):
             if isinstance(result, Tensor):  # a weight under a second name is a second parameter
                 is_copy = result.is_weight and result.host is not None
-                tensors.append(Tensor(output, result.dtype, result.shape, None, result.host, True) if is_copy else result)
+                tensors.append(
+                    Tensor(output, result.dtype, result.shape, None, result.host, True) if is_copy else result
+                )
                 continue
             if not isinstance(result, Symbol):
                 dtype = dtype or (result.dtype if op == "Constant" else given[0].dtype)
@@ -191,7 +193,9 @@ class Importer:
 def _reason(error: Exception) -> str:
     if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(error)):
         return f"the attribute {unknown[1]} is not supported"
-    return (str(error) if isinstance(error, Unsupported) else f"its attributes or inputs do not suit: {error}").rstrip(".")
+    return (str(error) if isinstance(error, Unsupported) else f"its attributes or inputs do not suit: {error}").rstrip(
+        "."
+    )
 
 
 def _latest(versions: Sequence[int], opset: int) -> int:

@@ -127,7 +127,9 @@ def _pool(b: Builder, x: Tensor, kind: str, ceil_mode: int, count_include_pad: i
     if kind == "sum":
         return sums
     ones = b("ones_like", sliced(b, x, dict.fromkeys((0, 1), (0, 1, None))))
-    counted = _spatially_padded(b, _spatially_padded(b, ones, befores, afters, count_include_pad), [0] * len(ends), overhangs)
+    counted = _spatially_padded(
+        b, _spatially_padded(b, ones, befores, afters, count_include_pad), [0] * len(ends), overhangs
+    )
     return b("broadcast_div", sums, _pooled(b, counted, "sum", window, counts))
 
 
@@ -280,6 +282,7 @@ def _recurrent(op: str) -> Rule:
 
 def _gru_that_resets_first(b: Builder, x: Any, w: Any, r: Any, bias: Any, first: Any, directions: int) -> list[Symbol]:
     """ONNX's default GRU, which MXNet's fused one is not. Return all hidden states, and the last ones."""
+
     def thirds(v: Symbol, axis: int) -> list[Symbol]:
         return list(b("SliceChannel", v, num_outputs=3, axis=axis))
 

@@ -14,11 +14,19 @@ _PLACES: dict[str, Callable[[Any, Any, Any], tuple[Any, Any]]] = {
     "asymmetric": lambda old, new, scale: (scale, 0),
     "half_pixel": lambda old, new, scale: (scale, 0.5 / scale - 0.5),
     "tf_half_pixel_for_nn": lambda old, new, scale: (scale, 0.5 / scale),
-    "pytorch_half_pixel": lambda old, new, scale: (scale, formula("where", formula("less", 1, new), 0.5 / scale - 0.5, 0)),
+    "pytorch_half_pixel": lambda old, new, scale: (
+        scale,
+        formula("where", formula("less", 1, new), 0.5 / scale - 0.5, 0),
+    ),
     "half_pixel_symmetric": lambda old, new, scale: (scale, (old - new / scale) / 2 + 0.5 / scale - 0.5),
     "align_corners": lambda old, new, scale: (formula("max", new - 1, 1e-9) / formula("max", old - 1, 1e-9), 0),
 }
-_ROUNDINGS = {"floor": ("floor", 0), "ceil": ("ceil", 0), "round_prefer_floor": ("ceil", -0.5), "round_prefer_ceil": ("floor", 0.5)}
+_ROUNDINGS = {
+    "floor": ("floor", 0),
+    "ceil": ("ceil", 0),
+    "round_prefer_floor": ("ceil", -0.5),
+    "round_prefer_ceil": ("floor", 0.5),
+}
 _SLACK = 1e-9  # keeps a place that should be whole from rounding to its neighbour
 
 
@@ -76,10 +84,14 @@ def _resize(
     result: Any = x
     for axis, (new, scale) in changes.items():
         divisor, offset = _PLACES[transformation](olds[axis], new, scale)
-        place = b("_plus_scalar", b("_div_scalar", b.positions(new, dtype=dtypes.float64), scalar=divisor), scalar=offset)
+        place = b(
+            "_plus_scalar", b("_div_scalar", b.positions(new, dtype=dtypes.float64), scalar=divisor), scalar=offset
+        )
         if mode == "nearest":
             rounding, shift = _ROUNDINGS[nearest_mode]
-            result = b("take", result, b(rounding, place + (shift + (_SLACK if rounding == "floor" else -_SLACK))), axis=axis)
+            result = b(
+                "take", result, b(rounding, place + (shift + (_SLACK if rounding == "floor" else -_SLACK))), axis=axis
+            )
             continue
         low = b("floor", place)
         share = b("Reshape", b.cast(place - low, x.dtype), shape=(-1, *(1,) * (x.rank - 1 - axis)))
