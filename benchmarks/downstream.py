@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("modules", nargs="*", metavar="MODULE", help=f"of {', '.join(running.MODULES)} (default: all)")
     parser.add_argument("--jobs", nargs="+", default=["*"], metavar="PATTERN")
     parser.add_argument("--rounds", type=int, default=2, help="the best of so many counts (default: %(default)s)")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     if unknown := set(options.modules).difference(running.MODULES):
         parser.error(f"unknown module {', '.join(sorted(unknown))}")
     if options.rounds < 1:

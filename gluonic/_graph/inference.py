@@ -77,6 +77,10 @@ class Inference:
         self.shapes: dict[Entry, Shape] = {}  # partial ones
         self.dtypes: dict[Entry, DType] = {}
         self._settled: set[Node] = set()
+        # Trying every unsettled node at each `solve` would make tracing quadratic, so they rest until there is news.
+        self._resting: set[Node] = set()
+        self._awaited: set[Entry] = set()  # their inputs and outputs
+        self._passed_over: set[Node] = set()  # the settled and the resting
         self._declared: set[Node] = set()
         self._runs: dict[Hashable, tuple[list[Value], Sequence[Value]]] = {}  # operands and results
 
@@ -91,9 +95,14 @@ class Inference:
     def learn(self, entry: Entry, shape: Shape) -> bool:
         """Merge in a partial shape, and return whether it was news."""
         before = self.shapes.get(entry)
+        if before == shape:
+            return False
         name = entry.node.output_names[entry.output]
         self.shapes[entry] = merged(before, shape, name, "its operator and its users disagree.")
-        return self.shapes[entry] != before
+        if (is_news := self.shapes[entry] != before) and entry in self._awaited:
+            self._passed_over -= self._resting - self._settled
+            self._resting, self._awaited = set(), set()
+        return is_news
 
     def known(self, entry: Entry) -> Value | None:
         shape = self.shapes.get(entry)
@@ -107,14 +116,24 @@ class Inference:
 
     def solve(self, entries: Sequence[Entry]) -> list[Value | None]:
         """Return each entry's type, or None where running the bodies does not decide it."""
-        pending = self.unsettled(entries)
         self._runs.clear()  # the modes, which bodies read, may have changed since the last call
+        while pending := depth_first(entries, skip=self._passed_over):
+            resting = self._resting
+            pending = self._left_unsettled(pending)
+            if resting is self._resting:  # or else others were woken, and may now help these
+                self._resting.update(pending)
+                self._passed_over.update(pending)
+                self._awaited.update(entry for node in pending for entry in (*node.inputs, *node.entries))
+                break
+        return [self.known(entry) for entry in entries]
+
+    def _left_unsettled(self, pending: list[Node]) -> list[Node]:
         while pending:
             news = len(self.shapes), len(pending)
             pending = [node for node in pending if not self._settle(node)]
             if news == (len(self.shapes), len(pending)) and not any(map(self._is_known_variable, pending)):
                 break
-        return [self.known(entry) for entry in entries]
+        return pending
 
     def _is_known_variable(self, node: Node) -> bool:
         return node in self._declared and self.known(Entry(node, 0)) is not None
@@ -125,6 +144,7 @@ class Inference:
         is_settled = self._is_known_variable(node) if node in self._declared else self._run(node)
         if is_settled:
             self._settled.add(node)
+            self._passed_over.add(node)
         return is_settled
 
     def _run(self, node: Node) -> bool:

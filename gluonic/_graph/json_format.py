@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from gluonic._base.collector import collector_paused
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
 from gluonic._ext.modes import api_level, is_np_shape
@@ -89,6 +90,7 @@ def loads(text: str | bytes, source: str) -> list[Entry]:
     return _read(json_text.parse, text, source)
 
 
+@collector_paused()
 def _read(parse: Callable[[Any], Any], given: Any, source: str) -> list[Entry]:
     try:
         document = parse(given)

@@ -43,7 +43,7 @@ class Node:
 
     def with_inputs(self, inputs: Sequence[Entry]) -> Node:
         twin = Node(self.name, self.operator, self.attrs, inputs, self.notes)
-        twin.origin, twin.casting = self.origin, self.casting
+        twin.origin, twin.casting, twin.parsed = self.origin, self.casting, self.parsed
         return twin
 
     def rename(self, name: str) -> None:
@@ -121,7 +121,8 @@ def compose(
     attrs = {key: value for key, value in attrs.items() if key not in ("ctx", "device")}  # a graph runs anywhere
     if "num_args" in operator.attributes:
         attrs.setdefault("num_args", sum(entry is not None for entry in inputs))
-    used = operator.used_inputs(operator.parse(attrs, f"{operator.name} {name!r}"))
+    parsed = operator.parse(attrs, f"{operator.name} {name!r}")
+    used = operator.used_inputs(parsed)
     present = []
     for input_name, entry in zip(operator.input_names, operator.placed(inputs, used), strict=False):
         if input_name in used:
@@ -131,7 +132,7 @@ def compose(
             raise MXNetError(f"{operator.name} {name!r}: {input_name} is given, but these attributes do not use it.")
     present += filter(None, inputs[len(operator.input_names) :])
     node = Node(name, operator, attrs, present, notes)
-    node.casting = casting_policy()
+    node.casting, node.parsed = casting_policy(), parsed
     if watcher := current_watcher():
         node.origin = watcher.origin(operator.name)
     return node

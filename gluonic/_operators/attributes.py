@@ -26,12 +26,15 @@ Parser: TypeAlias = Callable[[Any], Any]
 
 
 def _literal(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
+    return _evaluated(value) if isinstance(value, str) else value
+
+
+@functools.lru_cache(maxsize=1024)  # a symbol file has the same few texts again and again
+def _evaluated(text: str) -> Any:
     try:
-        return ast.literal_eval(re.sub(r"(?<=\d)L\b", "", value.strip()))  # Python 2 wrote 3L
+        return ast.literal_eval(re.sub(r"(?<=\d)L\b", "", text.strip()))  # Python 2 wrote 3L
     except (ValueError, SyntaxError, MemoryError, RecursionError):
-        return float(value)  # inf and nan
+        return float(text)  # inf and nan
 
 
 def _integer(value: Any) -> int:

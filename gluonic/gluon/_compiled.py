@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from gluonic._base.collector import collector_paused
 from gluonic._base.context import Context, current_context
 from gluonic._base.errors import MXNetError
 from gluonic._ext import modes
@@ -70,6 +71,7 @@ def _form(nested: Any) -> Any:
     return (type(nested), *map(_form, nested)) if isinstance(nested, list | tuple) else (type(nested), nested)
 
 
+@collector_paused()
 def trace_call(body: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Trace, list[Entry], Any]:
     """Run `body` on placeholders for the arrays, and give deferred parameters the shapes that it implies."""
     arrays = arrays_in((args, kwargs))
