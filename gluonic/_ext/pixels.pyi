@@ -1,3 +1,6 @@
+from collections.abc import Sequence
+
 import numpy as np
 
 def look_up_planes(picture: np.ndarray, table: np.ndarray, planes: np.ndarray) -> None: ...
+def resampled(picture: np.ndarray, row_taps: Sequence[np.ndarray], column_taps: Sequence[np.ndarray]) -> np.ndarray: ...

@@ -81,6 +81,8 @@ def encode(picture: Picture, suffix: str, quality: int, is_rgb: bool) -> bytes:
 def _by_opencv(data: memoryview, flag: int, to_rgb: bool) -> Picture | None:
     cv2 = opencv()
     flags = flag if flag == UNCHANGED else flag | cv2.IMREAD_IGNORE_ORIENTATION
+    if to_rgb and flag == COLOUR and data[:2] == _JPEG_START and hasattr(cv2, "IMREAD_COLOR_RGB"):  # from 4.11
+        flags, to_rgb = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION, False
     try:
         picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:  # such as a size past its limit

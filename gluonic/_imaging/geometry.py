@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gluonic._base.errors import MXNetError
+from gluonic._ext import pixels
 from gluonic._imaging.libraries import Picture, opencv
 
 Box: TypeAlias = tuple[int, int, int, int]
@@ -103,9 +104,10 @@ def resized(picture: Picture, size: Sequence[int], method: int) -> Picture:
         except cv2.error as error:
             raise MXNetError(f"Cannot resize {picture.shape} to {size}: {error}") from None
     shrinks = size[0] <= picture.shape[1] and size[1] <= picture.shape[0]
-    result = picture
-    for axis, count in enumerate(reversed(size)):
-        result = _resampled(result, axis, *_taps(picture.shape[axis], count, method, shrinks))
+    taps = [_taps(picture.shape[axis], count, method, shrinks) for axis, count in enumerate(reversed(size))]
+    if picture.dtype == np.uint8:
+        return pixels.resampled(picture, *taps)
+    result = _resampled(_resampled(picture, 0, *taps[0]), 1, *taps[1])
     return as_dtype(result, picture.dtype)
 
 

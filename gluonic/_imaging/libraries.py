@@ -17,6 +17,7 @@ Picture: TypeAlias = np.ndarray[Any, Any]
 @functools.cache
 def opencv() -> Any:
     """Return the module `cv2`, or None if Pillow and NumPy are to do its work."""
+    _keep_freed_pictures()
     wanted = settings.image_library()
     try:
         return None if wanted == "pillow" else importlib.import_module("cv2")
@@ -24,6 +25,11 @@ def opencv() -> Any:
         if wanted == "opencv":
             raise MXNetError(f"OpenCV cannot be imported: {error}. Install opencv-python-headless.") from error
         return None
+
+
+def _keep_freed_pictures() -> None:
+    """Once glibc has freed a block this large it keeps smaller ones, and a picture no longer faults in fresh pages."""
+    np.empty(1 << 24, np.uint8)
 
 
 def preload() -> None:

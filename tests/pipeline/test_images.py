@@ -63,9 +63,11 @@ def test_bad_images_are_named_with_the_cause(library, tmp_path, pictures):
 @pytest.mark.parametrize("size", [(7, 5), (8, 6), (23, 31), (9, 20)])
 @pytest.mark.parametrize("method", range(5))
 def test_resizing_without_opencv_gives_its_pixels(monkeypatch, pictures, method, size):
-    wanted = pytest.importorskip("cv2").resize(pictures[0], size, interpolation=method)
+    resize, picture = pytest.importorskip("cv2").resize, pictures[0]
     monkeypatch.setattr(geometry, "opencv", lambda: None)
-    np.testing.assert_allclose(image.imresize(pixels(pictures[0]), *size, method).asnumpy(), wanted, atol=1)
+    for source in (picture, picture[1:, 2:], picture[::-1, ::-1], picture.astype(np.float32)):
+        wanted = resize(source.copy(), size, interpolation=method)
+        np.testing.assert_allclose(geometry.resized(source, size, method), wanted, atol=1)
 
 
 def test_crops_tell_where_they_cut(pictures):
