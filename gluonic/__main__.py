@@ -7,8 +7,17 @@ import sys
 from collections.abc import Sequence
 
 from gluonic import __version__, _im2rec
+from gluonic import _model_commands as models
 from gluonic._base.errors import MXNetError
 from gluonic.demo import _command as demo
+
+_COMMANDS = {
+    "demo": ("train a small image classifier, export it, and check the exported model", demo.add_options),
+    "inspect": ("show a model's inputs, layers, shapes, parameters and FLOPs", models.add_inspect_options),
+    "predict": ("run a model on images or .npy files", models.add_predict_options),
+    "convert": ("write a model as ONNX, or its parameters as safetensors", models.add_convert_options),
+    "im2rec": (_im2rec.SUMMARY, _im2rec.add_options),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,15 +25,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="gluonic", description="Runs programs and models made for Apache MXNet.")
     parser.add_argument("--version", action="version", version=f"gluonic {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
-    summary = "train a small image classifier, export it, and check the exported model"
-    demo.add_options(commands.add_parser("demo", help=summary, description=f"{summary.capitalize()}."))
-    summary = _im2rec.SUMMARY
-    _im2rec.add_options(commands.add_parser("im2rec", help=summary, description=f"{summary[0].upper()}{summary[1:]}."))
+    for name, (summary, add_options) in _COMMANDS.items():
+        add_options(commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."))
     options = parser.parse_args(arguments)
     try:
         options.run(options)
         sys.stdout.flush()
-    except (MXNetError, MemoryError) as error:
+    except (MXNetError, MemoryError, ImportError) as error:
         print(f"gluonic: error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -25,7 +25,7 @@ LAYERS = [
     "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
     "profiler numpy_op_signature numpy_dispatch_protocol recordio image",
     "gluon module model callback executor_manager rnn notebook contrib amp onnx",
-    "debug demo test_utils _im2rec __main__ __init__",
+    "debug demo test_utils _im2rec _model_commands __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 IMPORT = re.compile(r"^\s*(?:from gluonic(?:\.(\w+)\S*)? c?import (.*)|c?import gluonic\.(\w+))", re.MULTILINE)

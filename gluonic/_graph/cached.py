@@ -19,7 +19,7 @@ from gluonic._operators.binding import ND
 from gluonic._primitives import Value
 
 Monitor = Callable[[Node, list[Any], list[Any]], None]
-_PARAMETER_ROLES = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
+PARAMETER_ROLES = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
 
 
 def listed(results: Any) -> list[Any]:
@@ -56,7 +56,7 @@ class GraphFunction(Dispatcher):
         roles = (
             (role, entry) for node in self.nodes for role, entry in zip(node.input_names, node.inputs, strict=False)
         )
-        parameters = {entry for role, entry in roles if role in _PARAMETER_ROLES}
+        parameters = {entry for role, entry in roles if role in PARAMETER_ROLES}
         casts = (entry.node for entry in parameters if entry.node.operator and entry.node.operator.name == "amp_cast")
         parameters |= {node.inputs[0] for node in casts}
         positions = [position for position, entry in enumerate(self.inputs) if entry in parameters]

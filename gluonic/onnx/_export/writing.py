@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from gluonic import __version__
 from gluonic._base.files import FilePath, atomic_write
 from gluonic._formats.reader import HostArray
 from gluonic.onnx._export.fragment import OPSET, Body, Step
@@ -57,7 +56,6 @@ def write(
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
         producer_name="gluonic",
-        producer_version=__version__,
     )
     is_apart = keeps_weights_apart or sum(array.nbytes for array in constants.values()) > _LARGEST_MESSAGE
     apart = {name: array for name, array in constants.items() if is_apart and array.nbytes >= _SMALLEST_APART}
