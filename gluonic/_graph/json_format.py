@@ -20,6 +20,13 @@ from gluonic._operators.registry import OPERATORS, Operator, find, load_numpy_op
 
 OLD_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
 _WHERE_FROM = "Such operators come from a fork of MXNet, or a plug-in: replace them, perhaps with Custom ones."
+_REQUIRED_BY_MXNET = {  # attributes that have a default only here
+    "Activation": "act_type",
+    "_contrib_SyncBatchNorm": "key",
+    "_split_v2": "indices",
+    "slice_axis": "end",
+    "smooth_l1": "scalar",
+}
 MAX_OUTPUTS = 1 << 16  # of one node
 _COUNTS_OF_OUTPUTS = ("num_outputs", "num_weights", "num_tensors", "sections")
 
@@ -57,7 +64,10 @@ def _record(node: Node, numbers: dict[Node, int]) -> dict[str, Any]:
     }
     # Beside an operator's own attributes, only the underscores mark the user's.
     bare = {key for key in node.notes if node.operator and not _is_note(key)}
-    if attrs := {f"__{key}__" if key in bare else key: text for key, text in text_attributes(node).items()}:
+    attrs = {f"__{key}__" if key in bare else key: text for key, text in text_attributes(node).items()}
+    if required := _REQUIRED_BY_MXNET.get(record["op"]):
+        attrs.setdefault(required, as_text(node.parsed[required]))
+    if attrs:
         record["attrs"] = attrs
     record["inputs"] = [[numbers[entry.node], entry.output, int(entry in node.states)] for entry in node.inputs]
     if "subgraphs" in node.attrs:

@@ -189,9 +189,9 @@ def combine(family: Family, function: str, lhs: Any, rhs: Any, **options: Any) -
     if is_number(rhs):
         if is_number(lhs):
             return OPERATIONS[function].on_numbers(lhs, rhs)
-        return family[with_scalar](family.convert(lhs), scalar=rhs, **options)
+        return family.with_number(with_scalar)(family.convert(lhs), scalar=rhs, **options)
     if is_number(lhs):
-        return family[reflected](family.convert(rhs), scalar=lhs, **options)
+        return family.with_number(reflected)(family.convert(rhs), scalar=lhs, **options)
     name, hint = family.elementwise(with_array, lhs, rhs)
     return family[name](family.convert(lhs), family.convert(rhs), **options, **({"hint": hint} if hint else {}))
 

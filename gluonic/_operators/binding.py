@@ -147,6 +147,10 @@ class Family:
         """Return the `nd` operator for two operands, and a name for its node, given the one that broadcasts."""
         return operation, None
 
+    def with_number(self, name: str) -> Any:
+        """Return the function for arithmetic of an operand with a number."""
+        return self[name]
+
     def public(self, namespace: str, name: str) -> Any:
         if namespace.startswith("np") and name not in PUBLIC[namespace]:
             load_numpy_operators()

@@ -9,7 +9,6 @@ from gluonic._operators.attributes import Count
 from gluonic._operators.helpers import (
     as_nd_result,
     distinct_axes,
-    numbered_outputs,
     one_axis,
     promoted,
     require,
@@ -167,7 +166,12 @@ def stack(*data: Value, axis: int = 0, num_args: int | None = None) -> Value:
     return concat(*(expand_dims(array, axis=axis) for array in arrays), dim=axis, num_args=num_args)
 
 
-@operator("SliceChannel", "split", "_npx_slice_channel", outputs=lambda attrs: numbered_outputs(attrs["num_outputs"]))
+@operator(
+    "SliceChannel",
+    "split",
+    "_npx_slice_channel",
+    outputs=lambda attrs: [f"output{n}" for n in range(attrs["num_outputs"])],
+)
 def split(data: Value, *, num_outputs: Count, axis: int = 1, squeeze_axis: bool = False) -> list[Value]:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""
     axis = one_axis(axis, data.shape)

@@ -42,7 +42,11 @@ __all__ = [
     "unscale",
 ]
 
-_amp_initialized = False  # libraries read it
+
+def __getattr__(name: str) -> bool:
+    if name == "_amp_initialized":  # GluonNLP reads it to choose a mask value that float16 can hold
+        return modes.casting_policy() is not None
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def init(
@@ -57,9 +61,7 @@ def init(
     A list that is given replaces the default one: the operators to run in `target_dtype`, those that need float32 for
     some values of an attribute, and those that always do. `layout_optimization` is a hint: plans choose the layouts.
     """
-    global _amp_initialized
     modes.set_default_casting_policy(policy_for(target_dtype, target_precision_ops, fp32_ops, conditional_fp32_ops))
-    _amp_initialized = True
 
 
 @contextlib.contextmanager

@@ -45,7 +45,7 @@ class SymbolBlock(HybridBlock):
         given = dict(params or {})
         shared = {parameter._unique_name: parameter for parameter in given.values()} | given
         states = nodes.auxiliary_states(self._symbol._entries)
-        for variable in nodes.variables(self._symbol._entries):
+        for variable in sorted(nodes.variables(self._symbol._entries), key=states.__contains__):  # MXNet's order
             if variable.name not in self._input_names and variable.name not in self._params.keys():  # noqa: SIM118
                 parameter = shared.get(variable.name) or _parameter_for(variable, variable in states)
                 self._params.update({variable.name: parameter})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -42,6 +43,8 @@ def _notes(attr: Mapping[str, str] | None, more: Mapping[str, Any]) -> dict[str,
 
 
 class SymbolFunction(Described):
+    hint: str | None = None  # the stem of its nodes' names, if not its own
+
     def __call__(
         self,
         *args: Any,
@@ -59,7 +62,7 @@ class SymbolFunction(Described):
         inputs, attrs = operator.bind(args, kwargs)
         if self.family.is_np or modes.current_trace():
             attrs = dict(operator.implied_by(inputs, attrs))
-        name = nodes.node_name(name, hint or self.__name__)
+        name = nodes.node_name(name, hint or self.hint or self.__name__)
         node = nodes.compose(operator, entries_of(inputs, self.__name__), attrs, name, notes)
         if trace := modes.current_trace():
             declare_open_shapes(trace.inference, [node])
@@ -73,6 +76,20 @@ class SymbolFamily(Family):
 
     def bound(self, operator: Operator, name: str) -> Any:
         return SymbolFunction(operator, self, name)
+
+    def public(self, namespace: str, name: str) -> Any:
+        """A node is named after the function as programs spell it: `contrib.box_nms` makes `box_nms0`."""
+        function = super().public(namespace, name)
+        if isinstance(function, SymbolFunction) and not self.is_np and function.__name__ != name:
+            function = self.bound(function.operator, function.__name__)
+            function.hint = name
+        return function
+
+    def with_number(self, name: str) -> Any:
+        """MXNet names the nodes of arithmetic `_mulscalar0` and so on, but those of comparisons `_equal_scalar0`."""
+        if self.is_np or any(word in name for word in ("equal", "greater", "lesser", "logical")):
+            return self[name]
+        return functools.partial(self[name], hint=name.replace("_scalar", "scalar"))
 
     def elementwise(self, operation: str, lhs: Any, rhs: Any) -> tuple[str, str | None]:
         """Symbols do not broadcast, which lets shapes be deduced. In a block they must, to match its imperative run."""
@@ -128,6 +145,9 @@ class Symbol(NdMethods, Inferring):
     __gt__, __ge__ = _arithmetic("greater"), _arithmetic("greater_equal")
     __iadd__, __isub__, __imul__, __itruediv__ = __add__, __sub__, __mul__, __truediv__  # they rebind the name
     __hash__ = object.__hash__
+
+    def __neg__(self) -> Symbol:
+        return self._family["negative"](self, hint="_mulscalar")
 
     def __repr__(self) -> str:
         names = ", ".join(entry.node.name for entry in self._entries)

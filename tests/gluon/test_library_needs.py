@@ -67,3 +67,27 @@ def test_a_nested_block_may_edit_its_callers_list():
     block = Outer()
     block.hybridize()
     assert block(nd.ones(1)).item() == 2
+
+
+def test_nodes_have_mxnets_names():
+    x = sym.var("x")
+    made = x * 2, -x, 1 - x, x > 1, sym.maximum(x, 0), sym.contrib.box_iou(x, x), sym.linalg.gemm2(x, x)
+    names = "_mulscalar0 _mulscalar1 _rminusscalar0 _greater_scalar0 _maximumscalar0 box_iou0 gemm20"
+    assert [symbol.name for symbol in made] == names.split()
+    assert sym.contrib.SyncBatchNorm(x).list_arguments() == ["x", "syncbatchnorm0_gamma", "syncbatchnorm0_beta"]
+
+
+def test_a_symbol_block_lists_its_states_last():
+    x = sym.var("x")
+    block = gluon.SymbolBlock(sym.FullyConnected(sym.BatchNorm(x, name="a"), num_hidden=1, name="b"), x)
+    assert " ".join(block.collect_params()) == "a_gamma a_beta b_weight b_bias a_moving_mean a_moving_var"
+
+
+def test_a_saved_graph_has_the_attributes_that_mxnet_requires():
+    assert '"end": "None"' in sym.var("x").slice_axis(axis=0, begin=1, end=None).tojson()
+
+
+def test_a_scope_of_mixed_precision_counts_as_initialized():
+    with mx.amp.autocast():
+        assert mx.amp.amp._amp_initialized
+    assert not mx.amp.amp._amp_initialized

@@ -47,7 +47,7 @@ WITH_GRAPHS = "SimpleFeedForward", "DeepAR", "CanonicalRNN", "DeepFactor", "Tran
 
 
 class Recorder(Callback):
-    """Sets equal weights, and keeps the loss of each epoch, which is one batch."""
+    """Sets equal weights, and keeps the loss of each epoch."""
 
     def __init__(self):
         self.losses = []
@@ -80,7 +80,7 @@ def forecasts(predictor, data):
 
 def trained(kind, options, data):
     recorder = Recorder()
-    trainer = ts.Trainer(epochs=STEPS, num_batches_per_epoch=1, callbacks=[recorder])
+    trainer = ts.Trainer(epochs=STEPS, num_batches_per_epoch=10, callbacks=[recorder])
     return kind(**options, trainer=trainer).train(data), recorder.losses
 
 
