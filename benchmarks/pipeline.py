@@ -2,10 +2,11 @@
 
     python benchmarks/pipeline.py --peer mxnet=~/mxnet/bin/python --peer torch=~/torch/bin/python
 
-PyTorch needs torchvision. Each timing is a process of its own, which makes one pass to warm up and then times one.
+PyTorch needs torchvision. Each contender is a process of its own, which warms up and then times a pass in each round.
 """
 
 import argparse
+import contextlib
 import os
 import statistics
 import subprocess
@@ -14,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import numpy as np
@@ -100,7 +102,8 @@ def torch_loader(is_resized: bool) -> Callable[[], int]:
     return lambda: sum(len(data) for data, _ in loader)
 
 
-def measure(library: str, workload: str) -> float:
+def serve(library: str, workload: str) -> None:
+    """Time a pass for each line that comes in."""
     is_resized = workload.endswith("resized")
     if library == "torch":
         one_pass = torch_loader(is_resized)
@@ -108,33 +111,35 @@ def measure(library: str, workload: str) -> float:
         mx = __import__(library)
         assert library == "gluonic" or "gluonic" not in sys.modules, "this Python's mxnet is gluonic"
         one_pass = (record_iter if workload.startswith("record_iter") else gluon_loader)(mx, is_resized)
-    one_pass()
-    start = time.perf_counter()
-    return one_pass() / (time.perf_counter() - start)
+    for _ in sys.stdin:
+        start = time.perf_counter()
+        print(one_pass() / (time.perf_counter() - start), flush=True)
 
 
-def in_a_process(python: str, library: str, workload: str, folder: Path, image_library: str) -> float:
+def started(python: str, library: str, image_library: str, workload: str, folder: str) -> subprocess.Popen[str]:
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH" or library == "gluonic"}
-    command = [python, Path(__file__).resolve(), workload, "--measure", library]
     environment["GLUONIC_IMAGE_LIBRARY"] = image_library
-    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-    if result.returncode:
-        sys.exit(f"{library} failed on {workload}:\n{result.stderr}")
-    return float(result.stdout.split()[-1])
+    command = [python, Path(__file__).resolve(), workload, "--serve", library]
+    return subprocess.Popen(command, cwd=folder, env=environment, text=True, stdin=PIPE, stdout=PIPE)
+
+
+def rate_of(process: Any) -> float:
+    print(file=process.stdin, flush=True)
+    return float(process.stdout.readline() or sys.exit(f"{process.args} failed."))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PYTHON")
-    parser.add_argument("--images", type=int, default=1024)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    parser.add_argument("--images", type=int, default=768)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.workloads) - WORKLOADS.keys():
         parser.error(f"there is no workload {min(unknown)}")
-    if options.measure:
-        print(measure(options.measure, *options.workloads))
+    if options.serve:
+        serve(options.serve, *options.workloads)
         return
     peers = dict(peer.split("=", 1) for peer in options.peer)
     with tempfile.TemporaryDirectory() as name:
@@ -143,12 +148,11 @@ def main() -> None:
             contenders = {f"gluonic, {each}": (sys.executable, "gluonic", each) for each in ("opencv", "pillow")}
             if (peer := WORKLOADS[workload]) in peers:
                 contenders[peer] = os.path.expanduser(peers[peer]), peer, "auto"
-            rates = {label: [] for label in contenders}
-            for _ in range(options.rounds):
-                for label, (python, library, image_library) in contenders.items():
-                    rates[label].append(in_a_process(python, library, workload, Path(name), image_library))
+            with contextlib.ExitStack() as stack:
+                processes = [stack.enter_context(started(*each, workload, name)) for each in contenders.values()]
+                _warm_up, *rounds = ([rate_of(process) for process in processes] for _ in range(1 + options.rounds))
             print(f"\n{workload}")
-            for label, each in rates.items():
+            for label, each in zip(contenders, zip(*rounds, strict=True), strict=True):
                 print(f"  {label:18}{statistics.median(each):6.0f} images/s  ({min(each):.0f} to {max(each):.0f})")
 
 
