@@ -1,7 +1,7 @@
 """The launches of one plan, in order, before their buffers have places."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from gluonic import _primitives as p
@@ -52,6 +52,7 @@ class Schedule:
     lowerings: ClassVar[dict[Primitive, Lowering]]
     card: ClassVar[Any] = None  # that its plans run on, or None for the CPU
     caps_relu: ClassVar[bool] = False  # whether its lowering of `with_epilogue` takes a ceiling
+    fast_words: ClassVar[Collection[str]] = ()  # the dtypes that it multiplies faster in `words` than as floats
 
     @classmethod
     def lowers(cls, *primitives: Primitive) -> Callable[[Lowering], Lowering]:
@@ -75,6 +76,15 @@ class Schedule:
     def panel_width(node: Node) -> int:
         """Return the width of the `panels` in which a product is best given a steady right factor, or 0 for none."""
         return 0
+
+    @staticmethod
+    def suits_words(node: Node) -> bool:
+        """Whether the product is of a shape that gains from `fast_words`."""
+        return False
+
+    @staticmethod
+    def word_panel_width(word: DType) -> int:
+        raise NotImplementedError
 
     def poison(self, buffer: Buffer) -> Step:
         """Return a step that fills the buffer with NaN."""

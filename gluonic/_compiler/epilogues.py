@@ -9,8 +9,11 @@ from gluonic._backends.schedule import Schedule
 from gluonic._base import dtypes
 from gluonic._compiler.graph import Graph
 from gluonic._compiler.patterns import bias_of
+from gluonic._compiler.words import word_for
 from gluonic._primitives import Node, Value
 from gluonic._primitives.sources import known_value
+
+_HEADS = p.matmul, p.convolution, p.scaled_product
 
 
 class _Tail:
@@ -66,7 +69,7 @@ class _Tail:
         if node is None or node.primitive is not p.fixed_norm or self._ahead or is_stacked:
             return None
         is_steady = steady >= {weight, *node.inputs[1:], self._bias or weight}
-        return node if is_steady and self._take() else None
+        return node if (is_steady or self.product.primitive is p.scaled_product) and self._take() else None
 
     def _take_addend(self) -> Value | None:
         node = self._next
@@ -83,17 +86,22 @@ class _Tail:
         """Return the new value of `last`. Unless the width is 0, the weight is given to the kernel in panels."""
         product, x, weight = self.product.primitive, new[self.product.inputs[0]], new[self.product.inputs[1]]
         bias, addend = self._bias and new[self._bias], self._addend and new[self._addend]
+        scales = [new[scale] for scale in self.product.inputs[2:]]  # a product of integers has one
         p.provenance.operator = self.product.operator
         if self._norm:
             statistics, attrs = [new[value] for value in self._norm.inputs[1:]], self._norm.attrs
-            weight = p.normalized_weight(weight, *statistics, axis=int(product is p.matmul), **attrs)
+            if scales:
+                scales = [p.normalized_weight(*scales, *statistics, axis=0, **attrs)]
+            else:
+                weight = p.normalized_weight(weight, *statistics, axis=int(product is p.matmul), **attrs)
             bias = p.normalized_bias(*statistics, *filter(None, [bias]), **attrs)
         for view in reversed(self._views[: self._views_to_addend]):
             addend = addend and _undone(view, addend)
         how = {"bias": bool(bias), "addend": bool(addend), "relu": self._relu, "packed": None} | self.product.attrs
         if panel_width:
             how["packed"], weight = weight.shape, p.panels(weight, width=panel_width, axis=int(product is p.matmul))
-        result = p.with_epilogue(x, weight, *filter(None, [bias, addend]), product=product, **how, **self._ceiling)
+        fused, how = product if scales else p.with_epilogue, {"product": product} | how | self._ceiling
+        result = fused(x, weight, *scales, *filter(None, [bias, addend]), **how)
         for view in self._views:
             (result,) = view.with_inputs([result])
         return result
@@ -110,14 +118,15 @@ def fuse_epilogues(graph: Graph, target: type[Schedule], steady: Set[Value] = fr
 
     A `steady` weight takes in a normalization by steady statistics, and is packed if the back end names a width.
     """
-    if not graph.has(p.matmul, p.convolution):
+    if not graph.has(*_HEADS):
         return graph
     tails: dict[Node, tuple[_Tail, int]] = {}
     additions: set[Node] = set()
-    for node in reversed(graph.applying(p.matmul, p.convolution)):  # of two products that are added, the later one adds
+    for node in reversed(graph.applying(*_HEADS)):  # of two products that are added, the later one adds
         if dtypes.is_float(node.outputs[0].dtype):
             tail = _Tail(graph, node, steady, additions, target.caps_relu)
-            width = target.panel_width(node) if node.inputs[1] in steady else 0
+            is_packed = node.inputs[1] in steady and node.primitive is not p.scaled_product
+            width = target.panel_width(node) if is_packed and word_for(node, target) is None else 0
             if tail.last is not node or width:
                 tails[tail.last] = tail, width
 

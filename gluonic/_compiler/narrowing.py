@@ -4,23 +4,17 @@ from collections.abc import Container
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
+from gluonic._base.dtypes import DType
 from gluonic._compiler.graph import Graph
 from gluonic._primitives import Node, Primitive, Value
+from gluonic._primitives.shaping import behind_views, viewed
 
 
-def behind_views(value: Value) -> tuple[Value, list[Node]]:
-    """Return what the value is a reshaped or transposed view of, and the nodes that lead from there to it."""
-    views: list[Node] = []
-    while node := value.made_by(p.reshape) or value.made_by(p.transpose):
-        views.insert(0, node)
-        value = node.inputs[0]
-    return value, views
-
-
-def viewed(value: Value, views: list[Node]) -> Value:
-    for view in views:
-        (value,) = view.with_inputs([value])
-    return value
+def before_widening(value: Value, half: DType) -> tuple[Value, list[Node]] | None:
+    """If the value is a view of a cast from `half`, return what was cast, and the views."""
+    wide, views = behind_views(value)
+    cast = wide.made_by(p.cast)
+    return (cast.inputs[0], views) if cast and cast.inputs[0].dtype == half else None
 
 
 def narrow_products(graph: Graph, kernels: Container[Primitive]) -> Graph:
@@ -33,12 +27,10 @@ def narrow_products(graph: Graph, kernels: Container[Primitive]) -> Graph:
             return False
         if result.dtype != dtypes.float32 or any(len(graph.users[user.inputs[0]]) > 1 for user in (*views, cast)):
             return False
-        factors = []
-        for wide, factor_views in map(behind_views, node.inputs[:2]):
-            widening = wide.made_by(p.cast)
-            if widening is None or widening.inputs[0].dtype != half:
-                return False
-            factors.append(viewed(new[widening.inputs[0]], factor_views))
+        sources = [before_widening(factor, half) for factor in node.inputs[:2]]
+        if not all(sources):
+            return False
+        factors = [viewed(new[narrow], its_views) for narrow, its_views in filter(None, sources)]
         terms, attrs = (new[term] for term in node.inputs[2:]), {"product": node.primitive} | node.attrs
         new[cast.outputs[0]] = viewed(p.narrow_product(*factors, *terms, **attrs), views)
         return True

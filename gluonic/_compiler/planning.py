@@ -10,7 +10,7 @@ import numpy as np
 from gluonic._backends.schedule import ALIGNMENT, HostCall, Schedule, Step
 from gluonic._backends.views import Buffer, View
 from gluonic._base import dtypes, settings
-from gluonic._compiler import chains, epilogues, narrowing, simplify
+from gluonic._compiler import chains, epilogues, narrowing, simplify, words
 from gluonic._compiler.graph import Graph
 from gluonic._ext.array import Spec, spec_of
 from gluonic._ext.lifetimes import Lifetimes, encoded
@@ -29,8 +29,10 @@ def make_plan(
     graph: Graph, input_specs: Sequence[Spec], target: type[Schedule], channels_last: bool | None = None
 ) -> Planned:
     """Compile a graph. `channels_last` fixes the outputs' layout; by default each keeps the one it is computed in."""
-    graph = simplify.canonicalize(graph, target.lowerings)
+    graph = simplify.canonicalize(words.use_words(graph, target, words.OF_INTEGERS), target.lowerings)
     graph = epilogues.fuse_epilogues(simplify.absorb_transposed_products(graph), target)
+    if "bfloat16" in target.fast_words:
+        graph = words.use_words(graph, target, words.OF_FLOATS)
     graph = chains.fuse_chains(narrowing.narrow_products(graph, target.lowerings))
     schedule = target(len(graph.inputs), len(graph.outputs))
     inputs = [

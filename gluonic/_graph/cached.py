@@ -20,6 +20,7 @@ from gluonic._primitives import Value
 
 Monitor = Callable[[Node, list[Any], list[Any]], None]
 PARAMETER_ROLES = {"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"}
+PARAMETER_ROLES |= {"min_weight", "max_weight", "min_bias", "max_bias"}
 
 
 def listed(results: Any) -> list[Any]:

@@ -22,6 +22,8 @@ from gluonic._operators import (
     ordering,
     precision,
     products,
+    quantization,
+    quantized_layers,
     random_functions,
     rearranging,
     recurrent,

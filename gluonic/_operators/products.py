@@ -9,7 +9,7 @@ from gluonic._operators.attributes import Count
 from gluonic._operators.helpers import as_nd_result, product, promoted, require, require_count
 from gluonic._operators.registry import Attributes, operator
 from gluonic._operators.sparse import Storage
-from gluonic._primitives import Value
+from gluonic._primitives import Shape, Value
 
 Dense = Literal["default"] | None
 
@@ -29,6 +29,12 @@ def fully_connected(
     flatten: bool = True,
 ) -> Value:
     """Apply the affine map `data @ weight.T + bias`, to all axes after the first, or without `flatten` to the last."""
+    rows, shape = dense_rows(data, weight, bias, num_hidden, flatten)
+    return product(rows, weight.T, bias).reshape(*shape)
+
+
+def dense_rows(data: Value, weight: Value, bias: Value | None, num_hidden: int, flatten: bool) -> tuple[Value, Shape]:
+    """Check or deduce the shapes of a dense layer's parameters. Return its data as rows, and its result's shape."""
     require(data.ndim, "data must have at least one axis.")
     split = 1 if flatten else -1
     rows = data.as_matrix(split)
@@ -38,8 +44,9 @@ def fully_connected(
         f"num_hidden is {num_hidden} and data {data.shape} gives {rows.shape[1]} features. "
         "Leave in_units unset to have it deduced.",
     )
-    bias = bias and bias.expect_shape((num_hidden,), "bias", "that is num_hidden.")
-    return product(rows, weight.T, bias).reshape(*data.shape[:split], num_hidden)
+    if bias is not None:
+        bias.expect_shape((num_hidden,), "bias", "that is num_hidden.")
+    return rows, (*data.shape[:split], num_hidden)
 
 
 def _contract(a: Value, a_axis: int, b: Value, b_axis: int) -> Value:

@@ -22,7 +22,7 @@ Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
 _MOST_POSITIONS = 1 << 31  # along one axis, padding included
 
 
-def _channel_axis(data: Value, layout: str | None) -> int:
+def channel_axis_of(data: Value, layout: str | None) -> int:
     if not 3 <= data.ndim <= 5:
         raise MXNetError(
             f"data has shape {data.shape}, but needs a batch axis, a channel axis and 1 to 3 spatial axes."
@@ -96,7 +96,7 @@ def convolution(
     layout: Layout | None = None,
 ) -> Value:
     """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
-    axis = _channel_axis(data, layout)
+    axis = channel_axis_of(data, layout)
     x = data.move_axis(axis, -1)
     geometry = window_geometry(x.shape[1:-1], kernel, stride, pad, dilate, "valid")
     biases = filter_bank(data, axis, weight, bias, kernel, num_filter, num_group)
@@ -126,7 +126,7 @@ def deconvolution(
     layout: Layout | None = None,
 ) -> Value:
     """Apply the transpose of a convolution. `adj` lengthens the output; `target_shape` replaces it and `pad`."""
-    axis = _channel_axis(data, layout)
+    axis = channel_axis_of(data, layout)
     x = data.move_axis(axis, -1)
     size = x.shape[1:-1]
     _, _, kernel, stride, pad, dilate = window_geometry(size, kernel, stride, pad, dilate, "same")
@@ -165,7 +165,7 @@ def _window_taps(geometry: Geometry, dtype: DType) -> tuple[Value, Value]:
 @operator("im2col")
 def im2col(data: Value, *, kernel: Shape, stride: Shape = (), dilate: Shape = (), pad: Shape = ()) -> Value:
     """Copy each window into a column, giving (batch, channels * kernel positions, windows)."""
-    _channel_axis(data, None)
+    channel_axis_of(data, None)
     geometry = window_geometry(data.shape[2:], kernel, stride, pad, dilate, "valid")
     dtype, (x,) = in_floats(data.as_matrix(2))
     columns = tap_sum(x.reshape(*x.shape, 1), *_window_taps(geometry, x.dtype))
@@ -189,7 +189,7 @@ def col2im(
 
 def adaptive_pooling(data: Value, output_size: Shape, layout: str | None) -> Value:
     """Average over windows that may differ in size by one, and overlap, so as to give `output_size`."""
-    channel_axis = _channel_axis(data, layout)
+    channel_axis = channel_axis_of(data, layout)
     dtype, (x,) = in_floats(data.move_axis(channel_axis, -1))
     old_sizes = x.shape[1:-1]
     new_sizes = output_size * len(old_sizes) if len(output_size) == 1 else output_size
@@ -241,7 +241,7 @@ def pooling(
     if output_size and not global_pool:
         require(pool_type == "avg" and not any(pad), "output_size needs pool_type 'avg', and no pad.")
         return adaptive_pooling(data, output_size, layout)
-    axis = _channel_axis(data, layout)
+    axis = channel_axis_of(data, layout)
     dtype, (x,) = in_floats(data.move_axis(axis, -1))
     if global_pool:
         kernel, stride, pad, pooling_convention = x.shape[1:-1], (), (), "valid"
@@ -282,7 +282,7 @@ def pooling_v1(
     """Pool as early MXNet did: the padding is zeros, even for a maximum, and averages are over whole kernels."""
     if global_pool:
         return pooling(data, pool_type=pool_type, global_pool=True)
-    _channel_axis(data, None)
+    channel_axis_of(data, None)
     dtype, (x,) = in_floats(data)
     for axis, margin in enumerate(window_geometry(x.shape[2:], kernel, stride, pad, (), "valid").pad, 2):
         x = padded(x, axis, margin, margin)

@@ -27,6 +27,7 @@ from gluonic._primitives.products import (
     panels,
     with_epilogue,
 )
+from gluonic._primitives.quantized import integer_product, scaled_product, word_product, words
 from gluonic._primitives.reductions import REDUCTIONS, mean, reduce
 from gluonic._primitives.shaping import (
     boundary,

@@ -230,6 +230,7 @@ _TABLE = (
     _numeric("round", "T t = trunc(x); fabs(x - t) >= 0.5f ? t + copysign(1, x) : t", None, integers="x"),
     _numeric("round_halves_down", "T t = floor(x); x > t + 0.5f ? ceil(x) : t", None, integers="x"),
     _numeric("rint", "rint(x)", None, integers="x"),
+    ScalarFunction("rint_within", "T t = x == x ? x : 0; t = t > y ? t : y; rint(t < z ? t : z)", None, (None,) * 3),
 )
 
 FUNCTIONS: dict[str, ScalarFunction] = {function.name: function for function in _TABLE}

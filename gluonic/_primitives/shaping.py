@@ -7,6 +7,7 @@ from typing import Any
 
 from gluonic import _primitives as p
 from gluonic._base.errors import MXNetError
+from gluonic._ext.graph import Node
 from gluonic._primitives.core import Primitive, Shape, Type, Value, common_dtype, no_gradient
 
 
@@ -173,3 +174,18 @@ def _concatenate_vjp(grad: Value, out: Value, *parts: Value, axis: int) -> list[
         gradients.append(slice_along(grad, axis, start, start + part.shape[axis]))
         start += part.shape[axis]
     return gradients
+
+
+def behind_views(value: Value) -> tuple[Value, list[Node]]:
+    """Return what the value is a reshaped or transposed view of, and the nodes that lead from there to it."""
+    views: list[Node] = []
+    while node := value.made_by(reshape) or value.made_by(transpose):
+        views.insert(0, node)
+        value = node.inputs[0]
+    return value, views
+
+
+def viewed(value: Value, views: list[Node]) -> Value:
+    for view in views:
+        value = view.primitive(value, **view.attrs)
+    return value

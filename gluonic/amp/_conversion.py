@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from gluonic import symbol
 from gluonic._base.context import one_device
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetError
@@ -20,9 +19,8 @@ from gluonic.amp._policies import (
     list_widest_type_cast,
     policy_for,
 )
-from gluonic.gluon._compiled import map_arrays
 from gluonic.gluon.hybrid_block import HybridBlock
-from gluonic.gluon.symbol_block import SymbolBlock
+from gluonic.gluon.symbol_block import SymbolBlock, block_like
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.symbol.symbol import Symbol
 
@@ -149,13 +147,8 @@ def convert_hybrid_block(
     inputs = {variable.name: dtype for variable, dtype in zip(graph.inputs, graph.input_dtypes, strict=True)}
     excluded, types = _excluded(sym, excluded_sym_names), _dtypes_of(arrays) | inputs
     converted = _converted(sym, policy, excluded, types, list(inputs), cast_optional_params)
-
-    unused = iter(converted._entries)
-    outputs = map_arrays(lambda _: Symbol([next(unused)]), graph._template)
-    result = SymbolBlock(outputs, [symbol.var(name) for name in inputs])
     places = next((parameter.list_ctx() for parameter in graph.parameters.values()), None)
-    result.load_dict(_as_declared(converted, arrays), one_device(ctx, device) or places)
-    return result
+    return block_like(graph, converted, _as_declared(converted, arrays), one_device(ctx, device) or places)
 
 
 def convert_bucketing_module(

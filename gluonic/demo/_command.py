@@ -21,6 +21,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--batch-size", type=_between(1, 65_536), default=BATCH_SIZE, metavar="N", help="default: %(default)s")
     add("--seed", type=_between(0, 2**32 - 1), default=0, metavar="N", help="default: %(default)s")
     add("--amp", choices=("float16", "bfloat16"), help="train in mixed precision (default: float32)")
+    add("--int8", action="store_true", help="also test the trained model in 8-bit integers")
     add("--output", type=Path, metavar="DIR", help="keep the exported model in this folder (default: keep nothing)")
     parser.set_defaults(run=run)
 
@@ -43,6 +44,7 @@ def run(options: argparse.Namespace) -> None:
             batch_size=options.batch_size,
             seed=options.seed,
             half=options.amp,
+            quantizes=options.int8,
         )
     if options.output:
         print(f"saved {files[0]} and {files[1]}")

@@ -10,11 +10,13 @@ from tqdm import tqdm
 from gluonic import amp, autograd, gluon, initializer, lr_scheduler, metric, random
 from gluonic import ndarray as nd
 from gluonic.base import MXNetError
+from gluonic.contrib.quantization import quantize_net
 from gluonic.demo._idx import Examples
 from gluonic.gluon import nn
 from gluonic.gluon.data import ArrayDataset, DataLoader
 
 LEARNING_RATE = 0.002
+CALIBRATION_IMAGES = 256
 
 
 def build_network(classes: int) -> nn.HybridSequential:
@@ -61,6 +63,12 @@ def predict(net: gluon.HybridBlock, batches: DataLoader) -> np.ndarray:
     return np.concatenate([net(to_input(images)).asnumpy() for images, _ in batches])
 
 
+def accuracy(examples: Examples, scores: np.ndarray) -> float:
+    measure = metric.Accuracy()
+    measure.update(examples.labels, scores)
+    return measure.get()[1]
+
+
 def model_files(prefix: Path) -> tuple[Path, Path]:
     """The graph and the parameters that `export` writes."""
     return Path(f"{prefix}-symbol.json"), Path(f"{prefix}-0000.params")
@@ -75,6 +83,7 @@ def run(
     batch_size: int,
     seed: int,
     half: str | None = None,
+    quantizes: bool = False,
 ) -> float:
     """Train, export to the files that start with `prefix`, check the exported model, and return the test accuracy."""
     random.seed(seed)
@@ -90,9 +99,7 @@ def run(
 
     test_batches = DataLoader(ArrayDataset(*test), batch_size)
     scores = predict(net, test_batches)
-    accuracy = metric.Accuracy()
-    accuracy.update(test.labels, scores)
-    print(f"test accuracy: {accuracy.get()[1]:.2%}")
+    print(f"test accuracy: {accuracy(test, scores):.2%}")
 
     net.export(str(prefix))
     graph, parameters = map(str, model_files(prefix))
@@ -101,4 +108,8 @@ def run(
     if not difference <= 1e-4:
         raise MXNetError(f"The exported model's scores differ from the trained one's by up to {difference:g}.")
     print(f"exported and reloaded: the same predictions on all {len(scores):,} test images")
-    return accuracy.get()[1]
+    if quantizes:
+        samples = [to_input(nd.array(training.images[:CALIBRATION_IMAGES]))]
+        quantized = quantize_net(reloaded, calib_data=samples, calib_mode="entropy")
+        print(f"in 8-bit integers: {accuracy(test, predict(quantized, test_batches)):.2%}")
+    return accuracy(test, scores)

@@ -14,7 +14,7 @@ from gluonic._ext.modes import current_trace
 from gluonic._graph import nodes
 from gluonic._graph.inference import declared_type
 from gluonic._graph.open_sources import declare_open_shapes
-from gluonic.gluon._compiled import arrays_in
+from gluonic.gluon._compiled import TracedGraph, arrays_in, map_arrays
 from gluonic.gluon.base_block import _flatten, _regroup
 from gluonic.gluon.hybrid_block import HybridBlock
 from gluonic.gluon.parameter import Parameter
@@ -98,6 +98,15 @@ class SymbolBlock(HybridBlock):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(\n{self._symbol} : {len(self._input_names)} -> {len(self._symbol._entries)}\n)"
+
+
+def block_like(graph: TracedGraph, converted: Symbol, arrays: Mapping[str, Any], contexts: Any) -> SymbolBlock:
+    """Return a block that is called as a traced one is, and computes a conversion of its graph from these arrays."""
+    unused = iter(converted._entries)
+    outputs = map_arrays(lambda _: Symbol([next(unused)]), graph._template)
+    block = SymbolBlock(outputs, [sym.var(variable.name) for variable in graph.inputs])
+    block.load_dict(dict(arrays), contexts)
+    return block
 
 
 def _parameter_for(variable: nodes.Node, is_state: bool) -> Parameter:

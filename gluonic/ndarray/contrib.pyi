@@ -57,12 +57,16 @@ def box_nms(data: Any = ..., overlap_thresh: Any = ..., valid_thresh: Any = ...,
     """Sort rows by score, and drop each that overlaps a better one of its class by more than `overlap_thresh`."""
 def box_non_maximum_suppression(data: Any = ..., overlap_thresh: Any = ..., valid_thresh: Any = ..., topk: Any = ..., coord_start: Any = ..., score_index: Any = ..., id_index: Any = ..., background_id: Any = ..., force_suppress: Any = ..., in_format: Any = ..., out_format: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Sort rows by score, and drop each that overlaps a better one of its class by more than `overlap_thresh`."""
+def calibrate_entropy(hist: Any = ..., hist_edges: Any = ..., num_quantized_bins: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the threshold at which clipping a histogram, centred on zero, and merging its bins loses the least."""
 def cond(pred: Any, then_func: Any, else_func: Any, name: Any = ...) -> Any:
     """Return `then_func()` if the single element of `pred` is not zero, else `else_func()`."""
 def count_sketch(data: Any = ..., h: Any = ..., s: Any = ..., out_dim: Any = ..., processing_batch_size: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Hash the last axis into `out_dim` buckets: feature i, times the sign `s[i]`, is added to bucket `h[i]`."""
 def ctc_loss(data: Any = ..., label: Any = ..., data_lengths: Any = ..., label_lengths: Any = ..., use_data_lengths: Any = ..., use_label_lengths: Any = ..., blank_label: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return each sample's connectionist temporal classification loss, from scores of (time, batch, classes)."""
+def dequantize(data: Any = ..., min_range: Any = ..., max_range: Any = ..., out_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the floats that int8, uint8 or int32 data stands for. The range may have an end for each channel."""
 def div_sqrt_dim(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Divide by the square root of the last axis's size."""
 def dynamic_reshape(data: Any = ..., shape: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
@@ -123,8 +127,42 @@ def multi_mp_lans_update(*args: Any, **options: Any) -> Any:
     """For lists of weights, grads, mean, var, weights32, take a step of LANS, whose length follows the norm of the master weight. Then come step_count, lrs and wds."""
 def quadratic(data: Any = ..., a: Any = ..., b: Any = ..., c: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a * x**2 + b * x + c, element by element."""
+def quantize(data: Any = ..., min_range: Any = ..., max_range: Any = ..., out_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Round floats to 8 bits within a given range. Return the integers and the ends of their range."""
+def quantize_asym(data: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return `data * scale + shift` in uint8, the scale and the shift, which spread the range from 0 to 255."""
+def quantize_v2(data: Any = ..., out_type: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Round floats to 8 bits within the calibrated range, or else their own. 8-bit data passes unchanged."""
+def quantized_act(data: Any = ..., min_data: Any = ..., max_data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Activation` of 8-bit data, whose range stays the same."""
+def quantized_batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., min_data: Any = ..., max_data: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`BatchNorm` of 8-bit data by the moving statistics. The result is int8, within the calibrated range."""
+def quantized_concat(*data: Any, dim: Any = ..., num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Join 8-bit arrays, which are followed by the two ends of each one's range, in the widest of those ranges."""
+def quantized_conv(data: Any = ..., weight: Any = ..., bias: Any = ..., min_data: Any = ..., max_data: Any = ..., min_weight: Any = ..., max_weight: Any = ..., min_bias: Any = ..., max_bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Convolution` with int8 parameters, whose ranges may have an end for each filter. The result is int32."""
+def quantized_elemwise_add(lhs: Any = ..., rhs: Any = ..., lhs_min: Any = ..., lhs_max: Any = ..., rhs_min: Any = ..., rhs_max: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Add 8-bit arrays. The result is int32, or 8 bits if it has a calibrated range."""
+def quantized_elemwise_mul(lhs: Any = ..., rhs: Any = ..., lhs_min: Any = ..., lhs_max: Any = ..., rhs_min: Any = ..., rhs_max: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., enable_float_output: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Multiply 8-bit arrays. The result is int32, or int8 if it has a calibrated range, or on request float32."""
+def quantized_embedding(data: Any = ..., weight: Any = ..., min_weight: Any = ..., max_weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Embedding` with an 8-bit weight, whose range the result has."""
+def quantized_flatten(data: Any = ..., min_data: Any = ..., max_data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Flatten` of 8-bit data, whose range stays the same."""
+def quantized_fully_connected(data: Any = ..., weight: Any = ..., bias: Any = ..., min_data: Any = ..., max_data: Any = ..., min_weight: Any = ..., max_weight: Any = ..., min_bias: Any = ..., max_bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`FullyConnected` with int8 parameters, whose ranges may have an end for each unit. The result is int32."""
+def quantized_pooling(data: Any = ..., min_data: Any = ..., max_data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Pooling` of 8-bit data, whose range stays the same."""
+def quantized_reshape(data: Any = ..., min_data: Any = ..., max_data: Any = ..., shape: Any = ..., reverse: Any = ..., target_shape: Any = ..., keep_highest: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Reshape` of 8-bit data, whose range stays the same."""
+def quantized_rnn(data: Any = ..., parameters: Any = ..., state: Any = ..., state_cell: Any = ..., data_scale: Any = ..., data_shift: Any = ..., state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = ..., mode: Any = ..., p: Any = ..., state_outputs: Any = ..., projection_size: Any = ..., lstm_state_clip_min: Any = ..., lstm_state_clip_max: Any = ..., lstm_state_clip_nan: Any = ..., use_sequence_length: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """An LSTM on the uint8 data that `quantize_asym` gives. Its parameters, states and results are floats."""
+def quantized_transpose(data: Any = ..., min_data: Any = ..., max_data: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`transpose` of 8-bit data, whose range stays the same."""
 def rand_zipfian(true_classes: Any, num_sampled: Any, range_max: Any, ctx: Any = ...) -> Any:
     """Draw classes below `range_max`, class c with probability log((c + 2) / (c + 1)) / log(range_max + 1)."""
+def requantize(data: Any = ..., min_range: Any = ..., max_range: Any = ..., out_type: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Narrow a layer's int32 results to 8 bits, as `dequantize` and then `quantize_v2` do."""
 def round_ste(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Round to the nearest integer, halves away from zero. Backward passes the gradient straight through."""
 def sign_ste(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

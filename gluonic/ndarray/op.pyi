@@ -443,6 +443,10 @@ def preloaded_multi_sgd_update(*data: Any, rescale_grad: Any = ..., clip_gradien
     """Take the steps of `multi_sgd_update`, with the rates and the decays in the last two arrays."""
 def prod(data: Any = ..., axis: Any = ..., keepdims: Any = ..., exclude: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the product over `axis` (by default all), or with `exclude` the other axes."""
+def quantized_reshape(data: Any = ..., min_data: Any = ..., max_data: Any = ..., shape: Any = ..., reverse: Any = ..., target_shape: Any = ..., keep_highest: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Reshape` of 8-bit data, whose range stays the same."""
+def quantized_transpose(data: Any = ..., min_data: Any = ..., max_data: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`transpose` of 8-bit data, whose range stays the same."""
 def radians(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return an angle in degrees as radians, element by element."""
 def random_binomial(n: Any = ..., p: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

@@ -37,6 +37,12 @@ def cond(pred: Any, then_func: Any, else_func: Any, inputs: Any, name: Any = ...
     """Return `then_func(*inputs)` if `pred(*inputs)` is not zero, else `else_func(*inputs)`."""
 def constraint_check(*args: Any, **kwargs: Any) -> Any:
     """Return True. Unless all elements are true, reading what is computed from it raises a ValueError with `msg`."""
+def contrib_calibrate_entropy(hist: Any = ..., hist_edges: Any = ..., num_quantized_bins: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Return the threshold at which clipping a histogram, centred on zero, and merging its bins loses the least."""
+def contrib_quantize(data: Any = ..., min_range: Any = ..., max_range: Any = ..., out_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Round floats to 8 bits within a given range. Return the integers and the ends of their range."""
+def contrib_quantize_v2(data: Any = ..., out_type: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Round floats to 8 bits within the calibrated range, or else their own. 8-bit data passes unchanged."""
 def convolution(data: Any = ..., weight: Any = ..., bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cross-correlate 1-D, 2-D or 3-D data with `num_filter` filters. `workspace` and `cudnn_` are hints."""
 def ctc_loss(data: Any = ..., label: Any = ..., data_lengths: Any = ..., label_lengths: Any = ..., use_data_lengths: Any = ..., use_label_lengths: Any = ..., blank_label: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -111,8 +117,30 @@ def pick(*args: Any, **kwargs: Any) -> Any:
     """Choose one element along `axis` for each position of the other axes."""
 def pooling(*args: Any, **kwargs: Any) -> Any:
     """Reduce each window, or with `global_pool` all positions. The convention rounds the output size down or up."""
+def quantized_act(data: Any = ..., min_data: Any = ..., max_data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Activation` of 8-bit data, whose range stays the same."""
+def quantized_conv(data: Any = ..., weight: Any = ..., bias: Any = ..., min_data: Any = ..., max_data: Any = ..., min_weight: Any = ..., max_weight: Any = ..., min_bias: Any = ..., max_bias: Any = ..., kernel: Any = ..., stride: Any = ..., dilate: Any = ..., pad: Any = ..., num_filter: Any = ..., num_group: Any = ..., workspace: Any = ..., no_bias: Any = ..., cudnn_tune: Any = ..., cudnn_off: Any = ..., layout: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Convolution` with int8 parameters, whose ranges may have an end for each filter. The result is int32."""
+def quantized_elemwise_add(lhs: Any = ..., rhs: Any = ..., lhs_min: Any = ..., lhs_max: Any = ..., rhs_min: Any = ..., rhs_max: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Add 8-bit arrays. The result is int32, or 8 bits if it has a calibrated range."""
+def quantized_elemwise_mul(lhs: Any = ..., rhs: Any = ..., lhs_min: Any = ..., lhs_max: Any = ..., rhs_min: Any = ..., rhs_max: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., enable_float_output: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Multiply 8-bit arrays. The result is int32, or int8 if it has a calibrated range, or on request float32."""
+def quantized_embedding(data: Any = ..., weight: Any = ..., min_weight: Any = ..., max_weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Embedding` with an 8-bit weight, whose range the result has."""
+def quantized_flatten(data: Any = ..., min_data: Any = ..., max_data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Flatten` of 8-bit data, whose range stays the same."""
+def quantized_fully_connected(data: Any = ..., weight: Any = ..., bias: Any = ..., min_data: Any = ..., max_data: Any = ..., min_weight: Any = ..., max_weight: Any = ..., min_bias: Any = ..., max_bias: Any = ..., num_hidden: Any = ..., no_bias: Any = ..., flatten: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`FullyConnected` with int8 parameters, whose ranges may have an end for each unit. The result is int32."""
+def quantized_pooling(data: Any = ..., min_data: Any = ..., max_data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`Pooling` of 8-bit data, whose range stays the same."""
+def quantized_reshape(data: Any = ..., min_data: Any = ..., max_data: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`npx.reshape` of 8-bit data, whose range stays the same."""
+def quantized_transpose(data: Any = ..., min_data: Any = ..., max_data: Any = ..., axes: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """`np.transpose` of 8-bit data, whose range stays the same."""
 def relu(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return max(x, 0), element by element."""
+def requantize(data: Any = ..., min_range: Any = ..., max_range: Any = ..., out_type: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
+    """Narrow a layer's int32 results to 8 bits, as `dequantize` and then `quantize_v2` do."""
 def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

@@ -8,7 +8,11 @@ STORAGE = {  # of the inputs, where MXNet has no dense kernel
     "_sparse_adagrad_update": ["row_sparse"] * 3,
     "_contrib_group_adagrad_update": ["row_sparse"] * 3,
 }
+_QUANTIZED = "fully_connected transpose concat elemwise_add elemwise_mul batch_norm rnn"
 NOT_COMPARABLE = {
+    **{f"_contrib_quantized_{name}": "MXNet runs it only through oneDNN" for name in _QUANTIZED.split()},
+    "_npx_quantized_transpose": "MXNet runs it only through oneDNN",
+    "_contrib_quantize_asym": "MXNet crashes",
     **dict.fromkeys(["_contrib_count_sketch", "_contrib_fft", "_contrib_ifft"], "MXNet runs it only on a GPU"),
     **dict.fromkeys(["_multi_adam_update", "_random_binomial_like"], "MXNet has no such operator"),
     "_contrib_BatchNormWithReLU": "MXNet runs it only through oneDNN",
@@ -19,6 +23,9 @@ NOT_COMPARABLE = {
 }
 FORWARD, BACKWARD, ALL = ("forward", "backward"), ("backward",), None  # a wrong value spoils the gradient too
 DIFFERENCES = [  # operators, stages, the numbers of the cases, and what MXNet does
+    ("_contrib_quantize_v2 _contrib_dequantize", FORWARD, ALL, "with oneDNN, a range's end is 127.5 or 255.5"),
+    ("_contrib_quantized_conv", FORWARD, ALL, "1.9.1 adds the bias without bringing it to the sums' scale"),
+    ("_contrib_calibrate_entropy", FORWARD, ALL, "the threshold agrees, but smoothing shifts the divergence"),
     ("repeat", FORWARD, [2], "no repeats give shape (0,)"),
     ("_unravel_index", FORWARD, [1], "1.9.1 reads only one axis of the indices"),
     ("_contrib_allclose", FORWARD, [4], "any number is close to infinity"),

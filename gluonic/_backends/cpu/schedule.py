@@ -7,6 +7,7 @@ from gluonic import _primitives as p
 from gluonic._backends.schedule import Label, Lowering, Schedule, Step
 from gluonic._backends.views import Buffer, View, memory_order
 from gluonic._base import dtypes
+from gluonic._ext import isa
 from gluonic._ext.kernels import elementwise, gemm, reduction, transpose
 from gluonic._ext.launch import Launch
 from gluonic._primitives import Node, Primitive
@@ -18,6 +19,7 @@ _CACHED_BYTES = 2 << 20
 class CpuSchedule(Schedule):
     lowerings: ClassVar[dict[Primitive, Lowering]] = {}
     caps_relu = True
+    fast_words = isa.FAST_WORDS
 
     def copy(self, source: View, target: View) -> None:
         if target.runs_along_channels:
@@ -37,6 +39,19 @@ class CpuSchedule(Schedule):
         is_vector = out.size == out.shape[-1] or out.shape[-1] == 1  # its kernel packs nothing
         suits = is_single and not is_vector and out.dtype == dtypes.float32 and out.size and node.inputs[0].size
         return gemm.panel_width(out.dtype) if suits else 0
+
+    @staticmethod
+    def suits_words(node: Node) -> bool:
+        """Winograd's method saves as much as bfloat16 does, and a float32 vector has a kernel of its own."""
+        (a, b, *_), out, geometry = node.inputs, node.outputs[0], node.attrs.get("geometry")
+        if node.attrs.get("groups", 1) > 1 or not (a.size and b.size and out.size):
+            return False
+        is_winograds = geometry and geometry.kernel == (3, 3) and geometry.stride == geometry.dilation == (1, 1)
+        return a.dtype != dtypes.float32 or not (is_winograds or (1 in out.shape[-2:] and not geometry))
+
+    @staticmethod
+    def word_panel_width(word: dtypes.DType) -> int:
+        return gemm.panel_width(word)
 
     def join_steps(self) -> None:
         """A large chain that is only reduced feeds the reduction through the cache."""

@@ -2,6 +2,8 @@
 
 Activations are contiguous and channels-last, (N, D, H, W, C). Weights are contiguous in MXNet's order,
 (out_channels, in_channels / groups, kD, kH, kW). No result depends on the thread count.
+
+With `gemm.matmul`'s dtypes of words, the summed axis counts words: the input's channels, the output's, or the batch.
 """
 
 from collections.abc import Iterator
@@ -94,7 +96,7 @@ def weight_gradient(dtype: DTypeLike, geometry: Geometry) -> Methods:
 
 
 def _check(dtype: DTypeLike, geometry: Geometry) -> None:
-    if np.dtype(dtype) not in (np.float32, np.float64):
+    if np.dtype(dtype) not in (np.float32, np.float64) and not np.dtype(dtype).shape:
         raise TypeError(f"There is no convolution of {np.dtype(dtype)}: use float32 or float64.")
     channels = geometry.in_channels, geometry.out_channels
     if min(geometry.groups, *geometry.stride, *geometry.dilation) < 1:

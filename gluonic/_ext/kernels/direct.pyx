@@ -474,12 +474,12 @@ cdef Launch plan_correlation(dtype, shape, bint backward, Epilogue epilogue, bin
     return launch
 
 
-def forward(dtype, shape, *, bias=False, addend=False, relu=False, ceiling=INFINITY, packed=False):
-    return plan_correlation(dtype, shape, False, Epilogue(bias, addend, relu, ceiling), packed)
+def forward(dtype, shape, *, bias=False, addend=False, scale=False, relu=False, ceiling=INFINITY, packed=False):
+    return plan_correlation(dtype, shape, False, Epilogue(bias, addend, relu, ceiling, scale), packed)
 
 
 def data_gradient(dtype, shape):
-    return plan_correlation(dtype, shape, True, Epilogue(False, False, False, INFINITY), False)
+    return plan_correlation(dtype, shape, True, Epilogue(False, False, False, INFINITY, False), False)
 
 
 def weight_gradient(dtype, shape):

@@ -16,6 +16,7 @@ cdef extern from "simd/gemm.h" nogil:
         int64_t b_panel, b_step
         char* c
         int64_t c_row
+        const char* scale
         const char* bias
         int64_t addend
         bint accumulate, relu
@@ -46,30 +47,33 @@ cdef enum:
 cdef struct Span:
     int64_t start, size
 
-# What follows a product. The operands are the two factors, any bias, any addend, the result and the workspace.
+# What follows a product. The operands are the two factors, any bias, any addend, any scale, the result and the
+# workspace.
 cdef struct Epilogue:
     bint bias, addend, relu
     double ceiling  # of the ReLU
+    bint scale
 
 
 cdef const Arithmetic* arithmetic_of(dtype) except NULL
 
 
 cdef inline char* result_of(Epilogue epilogue, char** operands) noexcept nogil:
-    return operands[2 + epilogue.bias + epilogue.addend]
+    return operands[2 + epilogue.bias + epilogue.addend + epilogue.scale]
 
 
 cdef inline char* workspace_of(Epilogue epilogue, char** operands) noexcept nogil:
-    return operands[3 + epilogue.bias + epilogue.addend]
+    return operands[3 + epilogue.bias + epilogue.addend + epilogue.scale]
 
 
 cdef inline int64_t addend_distance(Epilogue epilogue, char** operands) noexcept nogil:
-    return operands[2 + epilogue.bias] - result_of(epilogue, operands)
+    return operands[2 + epilogue.bias] - result_of(epilogue, operands) if epilogue.addend else 0
 
 
 cdef inline void conclude(Block* block, Epilogue epilogue, char** operands, int64_t bias_offset) noexcept nogil:
     """Have the last block of a sum apply the epilogue."""
     block.bias = operands[2] + bias_offset if epilogue.bias else NULL
+    block.scale = operands[2 + epilogue.bias + epilogue.addend] + bias_offset if epilogue.scale else NULL
     block.addend, block.relu, block.ceiling = addend_distance(epilogue, operands), epilogue.relu, epilogue.ceiling
 
 

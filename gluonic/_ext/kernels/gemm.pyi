@@ -16,6 +16,7 @@ def matmul(
     *,
     bias: bool = False,
     addend: bool = False,
+    scale: bool = False,
     relu: bool = False,
     ceiling: float = ...,
     packed: bool = False,

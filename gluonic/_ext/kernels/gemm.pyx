@@ -21,9 +21,11 @@ from gluonic._ext.team import thread_count
 cdef extern from "simd/gemm.h" nogil:
     enum:
         MAX_DEPTH, COPIED_ROWS, COPIED_STRIPS, STRIP_PITCH
+        FLOATS, BYTES, SHORTS, BFLOAT16S, KINDS
 
     ctypedef struct GemmKernels:
-        Arithmetic float32, float64, int64
+        Arithmetic by_kind[KINDS]
+        Arithmetic float64, int64
         void (*multiply_vector)(float*, Matrix, const float*, int64_t, int64_t, float*) noexcept nogil
         void (*pack_strips)(float*, const float*, int64_t, int64_t, int64_t) noexcept nogil
 
@@ -50,16 +52,31 @@ cdef struct Job:
     char** operands
 
 cdef const GemmKernels* kernels = gemm_for(isa.INDEX)
+cdef const Arithmetic* float32 = &kernels.by_kind[<int>FLOATS]
+cdef dict KINDS_OF_WORDS = {("uint8", 4): BYTES, ("int16", 2): SHORTS, ("bfloat16", 2): BFLOAT16S}
+
+
+cdef const Arithmetic* word_arithmetic(int kind) except NULL:
+    """Return that of the best instruction set which has one. The baseline has them all."""
+    cdef int index = isa.INDEX
+    if isa.NAME == "avx512" and not (isa.HAS_BFLOAT16 if kind == BFLOAT16S else isa.HAS_VNNI):
+        index -= 1
+    while gemm_for(index).by_kind[kind].multiply == NULL:
+        index -= 1
+    return &gemm_for(index).by_kind[kind]
 
 
 cdef const Arithmetic* arithmetic_of(dtype) except NULL:
     if dtype == np.float32:
-        return &kernels.float32
+        return float32
     if dtype == np.float64:
         return &kernels.float64
     if dtype == np.int64:
         return &kernels.int64
-    raise TypeError(f"There is no matrix product of {np.dtype(dtype)}: use float32, float64 or int64.")
+    dtype = np.dtype(dtype)
+    if (dtype.base.name, *dtype.shape) in KINDS_OF_WORDS:
+        return word_arithmetic(KINDS_OF_WORDS[(dtype.base.name, *dtype.shape)])
+    raise TypeError(f"There is no matrix product of {dtype}: use float32, float64 or int64.")
 
 
 cdef inline bint copies_a(const Product* p, int64_t columns) noexcept nogil:
@@ -134,7 +151,7 @@ cdef void multiply_rectangle(
         if not copies_a(p, columns.size):
             block.a, block.a_row, block.a_step = a, p.a_row, p.a_column
             arithmetic.multiply(&block)
-        elif p.a_row == 1 and arithmetic == &kernels.float32:
+        elif p.a_row == 1 and size == sizeof(float):
             multiply_transposed(p, block, <const float*>a, <float*>(scratch + PACKED_B_BYTES))
         else:
             multiply_copied(p, block, a, scratch + PACKED_B_BYTES)
@@ -172,9 +189,9 @@ cdef void multiply_vector(
     while k > 0:
         depth, part = min(k, VECTOR_DEPTH), matrix
         if vector.column != 1:
-            kernels.float32.copy(<char*>factors, 0, vector, 1, depth)
+            float32.copy(<char*>factors, 0, vector, 1, depth)
         if matrix.column != 1 and matrix.row != 1:
-            kernels.float32.copy(copied, depth, matrix, rows, depth)
+            float32.copy(copied, depth, matrix, rows, depth)
             part = matrix_at(copied, depth, 1)
         kernels.multiply_vector(
             sums, part, <const float*>vector.data if vector.column == 1 else factors, rows, depth, partials
@@ -213,7 +230,7 @@ cdef void vector_task(void* job, int64_t index, char* scratch) noexcept nogil:
 
 
 cdef inline bint has_vector(const Product* p) noexcept nogil:
-    return p.arithmetic == &kernels.float32 and (p.m == 1 or p.n == 1) and p.k >= MAX_LANES and not p.packed
+    return p.arithmetic == float32 and (p.m == 1 or p.n == 1) and p.k >= MAX_LANES and not p.packed
 
 
 cdef int run_product(const void* params, char** operands, Team* team) noexcept nogil:
@@ -263,20 +280,23 @@ def panel_width(dtype):
 
 def matmul(
     dtype, int64_t batch, int64_t m, int64_t n, int64_t k, a_strides, b_strides, *, bias=False, addend=False,
-    relu=False, ceiling=INFINITY, packed=False, swapped=False,
+    scale=False, relu=False, ceiling=INFINITY, packed=False, swapped=False,
 ):
     """Plan `out = relu(a @ b + bias + addend)` over the operands a, b, any bias, any addend, and out, which is dense.
 
     The strides are those of the batch, the rows and the columns, in elements. The bits of the result depend neither
     on them nor on the thread count. With `swapped`, the operand b comes before a. A `packed` b is one matrix, as
     consecutive panels of k rows and `panel_width` columns. The ReLU gives at most `ceiling`.
+
+    A dtype such as `(np.int16, 2)` names words of 4 bytes, each with consecutive terms of the sum; `k` then counts
+    words. Integers give int32, or float32 if they have a `scale` for each column, which comes after the addend.
     """
     if min(batch, m, n, k) < 0:
         raise ValueError(f"A matrix product cannot have the sizes batch={batch}, m={m}, n={n}, k={k}.")
     cdef Launch launch = new_launch(run_product, sizeof(Product), 0)
     cdef Product* p = <Product*>launch.params
     p.arithmetic, p.batch, p.m, p.n, p.k = arithmetic_of(dtype), batch, m, n, k
-    p.epilogue, p.packed = Epilogue(bias, addend, relu, ceiling), packed
+    p.epilogue, p.packed = Epilogue(bias, addend, relu, ceiling, scale), packed
     p.a_batch, p.a_row, p.a_column = a_strides
     p.b_batch, p.b_row, p.b_column = b_strides
     p.swapped, p.depth_step, p.batch_step = swapped, even_step(k, MAX_DEPTH, 8), 1

@@ -480,7 +480,7 @@ def convolve(shape, *, flipped=False, bias=False, addend=False, relu=False, ceil
     cdef Launch launch = new_plan(run_sharing_weights, shape)
     cdef Plan* p = <Plan*>launch.params
     cdef Planes last
-    p.flipped, p.epilogue, p.packed = flipped, Epilogue(bias, addend, relu, ceiling), packed
+    p.flipped, p.epilogue, p.packed = flipped, Epilogue(bias, addend, relu, ceiling, False), packed
     if p.tiles > p.columns and p.channels * p.columns <= SHARED_WEIGHTS and p.channels <= MAX_CHANNELS:
         p.tile_parts = tile_parts_of(p, CACHED_TILES)
         p.channel_parts, p.column_parts = parts_of(p.channels, NARROW), parts_of(p.columns, WIDE)

@@ -12,8 +12,11 @@ enum {
     STRIP_PITCH = MAX_DEPTH * TILE_ROWS + 16, /* the spare cache line puts the strips in different sets */
 };
 
-/* C = relu(A B + C + bias + addend), where all but the product is optional. Every element of A B is summed from zero
- * in the order of the depth, so its bits do not depend on how the operands are laid out or cut into blocks. */
+/* What 4 bytes of a factor hold: a float, 4 bytes (unsigned in A, signed in B), 2 int16, or 2 bfloat16. */
+typedef enum { FLOATS, BYTES, SHORTS, BFLOAT16S, KINDS } Kind;
+
+/* C = relu((A B + C) scale + bias + addend), where all but the product is optional. Every element of A B is summed
+ * from zero in the order of the depth, so its bits do not depend on how the operands are laid out or cut into blocks. */
 typedef struct {
     int64_t rows, columns, depth;
     const char *a;
@@ -22,8 +25,9 @@ typedef struct {
     int64_t b_panel, b_step;
     char *c;
     int64_t c_row;
-    const char *bias; /* one for each column, or NULL */
-    int64_t addend;   /* bytes from C to a matrix of the same layout, or 0 */
+    const char *scale; /* a float for each column, which turns integer sums into floats, or NULL */
+    const char *bias;  /* one for each column, or NULL */
+    int64_t addend;    /* bytes from C to a matrix of the same layout, or 0 */
     int accumulate, relu;
     double ceiling; /* of the ReLU */
     /* If not NULL, these replace a_row, a_step and c_row: A[i][k] is a[row_offsets[i] + step_offsets[k]]. */
@@ -54,7 +58,8 @@ typedef struct {
 } Arithmetic;
 
 typedef struct {
-    Arithmetic float32, float64, int64;
+    Arithmetic by_kind[KINDS]; /* `multiply` is NULL for a kind that this instruction set leaves to a lesser one */
+    Arithmetic float64, int64;
     /* sums += matrix vector, where either stride of the matrix is 1. Both layouts give the same bits: term k goes to
      * partial sum k % lanes, and those are added in order. `partials` has room for MAX_LANES x rows. */
     void (*multiply_vector)(float *sums, Matrix matrix, const float *vector, int64_t rows, int64_t depth,

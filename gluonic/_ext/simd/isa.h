@@ -21,6 +21,17 @@ static inline int usable_isa_count(void) {
                 __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"));
 }
 
+#include <cpuid.h>
+static inline int has_vnni(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && c >> 11 & 1;
+}
+
+static inline int has_bfloat16(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a >> 5 & 1;
+}
+
 #elif defined(__aarch64__)
 #define ISA_NAMES "baseline neon"
 #define DECLARE_FOR_EACH_ISA(Table, name)            \
@@ -36,4 +47,9 @@ static inline int usable_isa_count(void) { return 2; }
     static inline const Table *name##_for(int isa) { return &name##_baseline; }
 
 static inline int usable_isa_count(void) { return 1; }
+#endif
+
+#if !defined(__x86_64__)
+static inline int has_vnni(void) { return 0; }
+static inline int has_bfloat16(void) { return 0; }
 #endif
