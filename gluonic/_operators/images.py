@@ -290,4 +290,5 @@ def adjust_lighting(data: Value, *, alpha: Floats) -> Value:
 @_image_operator("random_lighting")
 def random_lighting(data: Value, *, alpha_std: float = 0.05) -> Value:
     """Apply `adjust_lighting` with an `alpha` drawn from a normal distribution."""
-    return _adjusted(data, _lighting, p.normal(p.random_state(), shape=(3,), dtype=dtypes.float32) * alpha_std)
+    dtype = dtypes.float64 if data.dtype == dtypes.float64 else dtypes.float32
+    return _adjusted(data, _lighting, p.normal(p.random_state(), shape=(3,), dtype=dtype) * alpha_std)

@@ -35,6 +35,11 @@ class Kernel(NamedTuple):
     definitions: tuple[str, ...] = ()  # generated code that the call needs
 
     @property
+    def bounds(self) -> str:
+        """A product asks for just one block at a time, or ptxas would spill a few registers to fit another."""
+        return f"{self.threads}, 1" if self.call.startswith("multiply_") else str(self.threads)
+
+    @property
     def name(self) -> str:
         function = self.call.partition("(")[0].partition("<")[0]
         return f"{function}_{digest(_headers_digest(), *map(str, self))}"
@@ -54,7 +59,7 @@ def module_source(kernels: Sequence[Kernel]) -> str:
     includes = dict.fromkeys(f'#include "{kernel.file}"' for kernel in kernels)
     definitions = dict.fromkeys(text for kernel in kernels for text in kernel.definitions)
     entries = (
-        f'extern "C" __global__ void __launch_bounds__({kernel.threads})\n'
+        f'extern "C" __global__ void __launch_bounds__({kernel.bounds})\n'
         f"{kernel.name}(const __grid_constant__ Words<{kernel.word_count}> words) {{ {kernel.call}; }}"
         for kernel in kernels
     )
