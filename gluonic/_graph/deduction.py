@@ -41,7 +41,8 @@ def _keeps_shape(node: Node) -> bool:
         if not count or set(_shapes_after(node, [shape] * count) or ()) != {shape}:
             return False
     unlike = ((2, 3, 5), (1, 3, 5)), ((2, 3, 5), (5, 3, 2)), ((2, 1), (2,))  # the last, as a label may lack an axis
-    return count == 1 or not any(_shapes_after(node, [usual] * (count - 1) + [odd]) for usual, odd in unlike)
+    pairs = (*unlike, unlike[0][::-1])  # `broadcast_like` stretches only its first input
+    return count == 1 or not any(_shapes_after(node, [usual] * (count - 1) + [odd]) for usual, odd in pairs)
 
 
 def deduce(inference: Inference, entries: Sequence[Entry]) -> None:

@@ -78,8 +78,8 @@ class Model:
     def require_both(self) -> None:
         if self.symbol is None:
             raise MXNetError(
-                f"'{self.files[0]}' has no -symbol.json of its own beside it. Name the graph and pass this file as --params. "
-                "A file of save_parameters() has no graph: write one with the network's export()."
+                f"'{self.files[0]}' has no -symbol.json of its own beside it. Name the graph, and pass this file as "
+                "--params. A file of save_parameters() has no graph: write one with the network's export()."
             )
         if self.saved is None:
             raise MXNetError(f"'{self.files[0]}' has no .params file of its prefix beside it. Name one with --params.")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gluonic import _primitives as p
+from gluonic._base.dtypes import DType
 from gluonic._compiler.graph import Graph
 from gluonic._formats.reader import HostArray
 from gluonic._primitives import Node, Primitive, Type, Value
@@ -19,6 +20,7 @@ OPSET = 17
 Operand: TypeAlias = Value | str | HostArray | None
 # `rule(fragment, out, *inputs, **attrs)` gives a name or a value for each output. `out` is the first one's type.
 Rule: TypeAlias = Callable[..., Any]
+Described: TypeAlias = tuple[str, DType, Sequence[int | str | None]]  # a name, and sizes that are fixed, named or open
 
 LOWERINGS: dict[Primitive, Rule] = {}
 # These wait until a node reads them. Most never are: transposes cancel, and ONNX broadcasts by itself.
@@ -39,11 +41,11 @@ class Step(NamedTuple):
 
 
 class Body(NamedTuple):
-    """A graph inside a node. Its inputs and outputs are names with dtypes, and it sees the tensors around it."""
+    """A graph inside a node. It sees the tensors around it."""
 
-    inputs: Sequence[tuple[str, Any]]
+    inputs: Sequence[Described]
     steps: list[Step]
-    outputs: Sequence[tuple[str, Any]]
+    outputs: Sequence[Described]
 
 
 def lowers(*primitives: Primitive) -> Callable[[Rule], Rule]:

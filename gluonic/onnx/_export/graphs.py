@@ -61,7 +61,7 @@ class Conversion:
             outputs = [_types(entry, inferences) for entry in node.entries]
             names = node.output_names
             try:
-                if node.operator and node.operator.name != "Custom" and not support.is_supported(node.operator):
+                if node.operator and not support.is_supported(node.operator):
                     raise Unconvertible("ONNX has nothing like it")
                 if node.operator and all(entry in tensors for entry in node.inputs):
                     operands = [tensors[entry] for entry in node.inputs]

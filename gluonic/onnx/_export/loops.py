@@ -24,8 +24,7 @@ def _body(conversion: Conversion, inputs: Sequence[Tensor], steps: list[Step], r
     """Close a graph. It must make its outputs itself, and each under a name of its own."""
     outputs = [Tensor(conversion.fresh(f"{result.name}_result"), result.types) for result in results]
     steps += (Step("Identity", (old.name,), (new.name,), {}) for old, new in zip(results, outputs, strict=True))
-    described = ([(tensor.name, tensor.types[0].dtype) for tensor in group] for group in (inputs, outputs))
-    return Body(next(described), steps, next(described))
+    return Body([x.described({}) for x in inputs], steps, [x.described({}) for x in outputs])
 
 
 def _stand_in(conversion: Conversion, tensor: Tensor) -> Tensor:

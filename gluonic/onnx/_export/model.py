@@ -102,12 +102,11 @@ def export_model(
     steps = tidying.tidied(steps, names, {k: v for k, v in conversion.constants.items() if k not in used})
     read = tidying.read_by(steps)
     size_names = _size_names(groups, axes, probes)
-    described = [[_described(tensor, size_names) for tensor in group] for group in (inputs, outputs)]
     writing.write(
         onnx_file_path,
-        described[0],
+        [tensor.described(size_names) for tensor in inputs],
         steps,
-        described[1],
+        [tensor.described(size_names) for tensor in outputs],
         {name: array for name, array in conversion.constants.items() if name in read},
         infers_shapes=run_shape_inference,
         keeps_weights_apart=large_model,
@@ -189,9 +188,3 @@ def _size_names(groups: list[list[Axis]], axes: Mapping[Axis, str | None], probe
     """Name each dynamic size, by its values at the probes."""
     firsts = [group[0] for group in groups]
     return {tuple(probe[name][axis] for probe in probes): axes[name, axis] or f"{name}_{axis}" for name, axis in firsts}
-
-
-def _described(tensor: Tensor, size_names: Mapping[Any, str]) -> tuple[str, Any, list[int | str | None]]:
-    series = zip(*(value.shape for value in tensor.types), strict=True)
-    shape = [sizes[0] if len(set(sizes)) == 1 else size_names.get(sizes) for sizes in series]
-    return tensor.name, tensor.types[0].dtype, shape

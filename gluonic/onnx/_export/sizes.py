@@ -15,7 +15,7 @@ import numpy as np
 from gluonic._base.errors import MXNetError
 from gluonic._formats.reader import HostArray
 from gluonic._primitives import Shape, Value
-from gluonic.onnx._export.fragment import Fragment, Operand, Step, Unconvertible, integers
+from gluonic.onnx._export.fragment import Described, Fragment, Operand, Step, Unconvertible, integers
 
 Axis: TypeAlias = tuple[str, int]  # a tensor's name, and one of its axes
 Shapes: TypeAlias = dict[str, Shape]
@@ -28,6 +28,10 @@ _STATIC = "it cannot follow the dynamic axes: export it with fixed shapes"
 class Tensor(NamedTuple):
     name: str
     types: Sequence[Value]  # at each probe
+
+    def described(self, size_names: Mapping[Series, str]) -> Described:
+        series = zip(*(value.shape for value in self.types), strict=True)
+        return self.name, self.types[0].dtype, [x[0] if len(set(x)) == 1 else size_names.get(x) for x in series]
 
 
 def _resized(shapes: Shapes, sizes: Mapping[Axis, int]) -> Shapes:

@@ -3,16 +3,17 @@
 from gluonic._operators.registry import OPERATORS, Operator, load_numpy_operators
 
 _TRAINING = {"updates", "update_rules", "adam_variants"}  # modules of operators
+# An eager operator's body gives only types. These have a rule, or a true body for the inputs that decide no shape.
+_EAGER = {"Custom", "_foreach", "_while_loop", "_cond", "_npi_delete", "_npi_advanced_indexing"}
 _LACKING = {
     name
     for names in (
-        # Results whose shape or work depends on the data
-        "_contrib_boolean_mask _contrib_dynamic_reshape _npx_nonzero _npi_unique _npi_bincount _npi_share_memory",
-        "_gluonic_mask _gluonic_mask_assign _npi_tril_indices _npi_interp",
+        # Searches
+        "_npi_tril_indices _npi_interp",
         # Factorizations and transforms
         "_linalg_trsm _linalg_potrf _linalg_potri _linalg_inverse _linalg_det _linalg_slogdet _linalg_gelqf",
         "_linalg_syevd _npi_inv _npi_det _npi_slogdet _npi_solve _npi_tensorinv _npi_tensorsolve _npi_cholesky _npi_qr",
-        "_npi_svd _npi_eig _npi_eigvals _npi_eigh _npi_eigvalsh _npi_pinv _npi_pinv_scalar_rcond _npi_lstsq",
+        "_npi_svd _npi_eig _npi_eigvals _npi_eigh _npi_eigvalsh _npi_pinv _npi_pinv_scalar_rcond",
         "_npi_matrix_rank _npi_matrix_rank_none_tol _contrib_fft _contrib_ifft",
         # Scalar functions
         "gamma gammaln digamma erfinv _npi_gcd _npi_gcd_scalar _npi_lcm _npi_lcm_scalar _random_pdf_gamma",
@@ -33,6 +34,8 @@ _LACKING = {
 
 
 def is_supported(operator: Operator) -> bool:
+    if operator.eager:
+        return operator.name in _EAGER
     return operator.name not in _LACKING and operator.body.__module__.rpartition(".")[2] not in _TRAINING
 
 

@@ -31,7 +31,9 @@ def _tidied(steps: Sequence[Step], outputs: Sequence[str], same: dict[str, str])
     kept = []
     for step in steps:
         attrs = {
-            key: x._replace(steps=_tidied(x.steps, [name for name, _ in x.outputs], same)) if isinstance(x, Body) else x
+            key: x._replace(steps=_tidied(x.steps, [name for name, *_ in x.outputs], same))
+            if isinstance(x, Body)
+            else x
             for key, x in step.attrs.items()
         }
         step = step._replace(inputs=tuple(same.get(name, name) for name in step.inputs), attrs=attrs)

@@ -10,9 +10,7 @@ from onnx import helper, numpy_helper
 
 from gluonic._base.files import FilePath, atomic_write
 from gluonic._formats.reader import HostArray
-from gluonic.onnx._export.fragment import OPSET, Body, Step
-
-Described = tuple[str, Any, Sequence[int | str | None] | None]  # a name, a dtype and a shape
+from gluonic.onnx._export.fragment import OPSET, Body, Described, Step
 
 _IR_VERSION = 8  # the one that came with the opset: runtimes refuse a version newer than they are
 _LARGEST_MESSAGE = 2**31 - 2**26  # bytes: protobuf's limit, less room for the nodes
@@ -23,8 +21,7 @@ def _attribute(value: Any) -> Any:
     if isinstance(value, np.dtype):
         return helper.np_dtype_to_tensor_dtype(value)
     if isinstance(value, Body):
-        inputs, outputs = ([(name, dtype, None) for name, dtype in group] for group in (value.inputs, value.outputs))
-        return _graph("body", inputs, value.steps, outputs)
+        return _graph("body", *value)
     return value
 
 

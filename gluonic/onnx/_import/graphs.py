@@ -52,7 +52,8 @@ def _type_proto(tensor: Tensor) -> Any:
 
 
 def _array(proto: Any) -> np.ndarray[Any, Any]:
-    return numpy_helper.to_array(proto).astype(dtype_of(proto.data_type), copy=False)
+    dtype = dtype_of(proto.data_type)
+    return numpy_helper.to_array(proto).astype(dtype, copy=False)
 
 
 class Importer:
@@ -109,6 +110,8 @@ class Importer:
         attrs = {each.name: self._attribute(each, scope) for each in node.attribute if each.name != "consumed_inputs"}
         given = [x for x in inputs if x]
         types = _output_types(node, schema, scope, opset)
+        if op in ("Reshape", "Expand", "ConstantOfShape") and given[-1].host is not None and not given[-1].is_constant:
+            types = [(types[0][0], _partly_known(op, given))]
         builder, first_serial = self.builder, Node("").serial
         builder.opset, builder.outputs, builder.name = opset, len(node.output), name
         results = self._on_sizes(op, inputs, attrs) or listed(RULES[op](builder, *inputs, **attrs))
@@ -196,6 +199,14 @@ def _reason(error: Exception) -> str:
     return (str(error) if isinstance(error, Unsupported) else f"its attributes or inputs do not suit: {error}").rstrip(
         "."
     )
+
+
+def _partly_known(op: str, inputs: Sequence[Tensor]) -> tuple[int | None, ...]:
+    """Return what a shape with formulas in it tells of a result. ONNX makes nothing of such a shape."""
+    assert inputs[-1].host is not None
+    least = 2 if op == "Expand" else 1  # the smaller numbers are codes
+    stated = [size if isinstance(size, int) and size >= least else None for size in inputs[-1].host.ravel().tolist()]
+    return (*[None] * (inputs[0].rank - len(stated) if op == "Expand" else 0), *stated)
 
 
 def _latest(versions: Sequence[int], opset: int) -> int:

@@ -66,8 +66,10 @@ def converted(path: FilePath) -> tuple[Symbol, dict[str, Any], list[str]]:
             inputs = [*map(_input, inputs_of(model))]
             builder.names.update(x.name for x in inputs)
             outputs = importer.outputs(model.graph, inputs)
-    except (Unsupported, MXNetError, ValueError) as error:
+    except (Unsupported, MXNetError) as error:
         raise MXNetError(f"Cannot import '{os.fspath(path)}': {error}") from None
+    except (ValueError, TypeError, onnx.checker.ValidationError) as error:  # from a tensor or a name that is unreadable
+        raise MXNetError(f"Cannot import '{os.fspath(path)}': {error}. {DAMAGED}") from None
     raise_faults(f"Cannot import these operators of '{os.fspath(path)}'. Export the model without them.", faults)
     symbol = sym.Group(outputs)
     arrays = {name: builder.arrays[name] for name in symbol.list_inputs() if name in builder.arrays}
