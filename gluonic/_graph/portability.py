@@ -6,6 +6,7 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._ext.modes import api_level
 from gluonic._graph.casts import all_nodes
+from gluonic._graph.inference import declared_type
 from gluonic._graph.inferring import infer
 from gluonic._graph.nodes import Entry, Node, as_made, variables
 from gluonic._operators.attributes import as_text
@@ -75,6 +76,8 @@ def _obstacles(node: Node, level: int) -> Iterator[str]:
     if name in UNKNOWN_OPERATORS[level] or (level == 1 and name == "_sample_multinomial" and len(node.inputs) > 1):
         yield name
         return
+    if level == 1 and name == "GroupNorm" and declared_type(node.inputs[1].node)[0] not in (None, (node.parsed["num_groups"],)):
+        yield "GroupNorm with a gamma for each channel"
     lacks = {"dtype": _NEW_DTYPES if level == 1 else (), **_UNKNOWN_ATTRIBUTES[level].get(name, {})}
     for key, values in lacks.items():
         if key in node.attrs and (values is None or as_text(node.attrs[key]) in values):
@@ -98,6 +101,8 @@ def spelled_out(entries: Sequence[Entry], inputs: Mapping[str, tuple[Shape, DTyp
         if node.operator is None:
             continue
         operands = [new.get(entry, entry) for entry in node.inputs]
+        if node.operator.name == "where" and types.get(node.inputs[0]) == dtypes.bool_:  # only `np`'s takes bools
+            operands[0] = cast(operands[0], dtypes.float32)
         promoted = {at: types[node.inputs[at]] for at in _promoted_inputs(node) if node.inputs[at] in types}
         if len(set(promoted.values())) < 2:
             new.update(zip(node.entries, (_as_take(node, operands) or node.with_inputs(operands)).entries, strict=True))

@@ -25,6 +25,7 @@ class Calling(gluon.HybridBlock):
             gluon.nn.Dense(2, in_units=4),
             gluon.nn.LayerNorm(in_channels=4),
         )
+        self.groups = gluon.nn.GroupNorm(2, in_channels=4)
 
     def forward(self, x, y):
         return self.function(self, x, y)
@@ -48,6 +49,7 @@ CASES = {
     "where": (lambda net, x, y: chosen(x, y), "int32 float32", 1),
     "dense": (lambda net, x, y: net.dense(x) + net.dense(y), "float64 float16", 4),
     "layer norm": (lambda net, x, y: net.norm(x) + y, "float16 float16", 2),
+    "loss": (lambda net, x, y: gluon.loss.HuberLoss()(x, y), "float32 float32", None),
     "rows": (lambda net, x, y: x[y] + x[:, y - 2].sum(), "float32 int32", 0),
 }
 
@@ -114,6 +116,7 @@ def test_mxnet_runs_the_exports(tmp_path, api, is_np):
         (1, lambda net, x, y: mx.np.fmax(x, mx.np.triu(y)), r"1\.9\.1 lacks _npi_fmax \(in .*_npi_triu.*GLUONIC_API=2"),
         (1, lambda net, x, y: mx.npx.activation(x + y, act_type="mish"), "Activation with act_type=mish"),
         (1, lambda net, x, y: (x + y).astype("uint16"), "Cast with dtype=uint16"),
+        (1, lambda net, x, y: net.groups(x + y), "GroupNorm with a gamma for each channel"),
         (2, lambda net, x, y: mx.np.cumprod(x + y), r"2\.0 lacks _npi_cumprod \(in '\w+'\)\.$"),
     ],
 )
