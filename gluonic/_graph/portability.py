@@ -33,7 +33,7 @@ _ONLY_IN_2 = """
 """.split()  # noqa: SIM905
 _IN_NEITHER = """
     _backward_gather_nd _gluonic_after _gluonic_index _gluonic_index_assign _gluonic_mask _gluonic_mask_assign
-    _multi_adam_update _npi_cumprod _npi_isclose _npi_quantile _npi_signbit _random_binomial_like
+    _gluonic_sized _multi_adam_update _npi_cumprod _npi_isclose _npi_quantile _npi_signbit _random_binomial_like
 """.split()  # noqa: SIM905
 UNKNOWN_OPERATORS = {1: frozenset(_ONLY_IN_2 + _IN_NEITHER), 2: frozenset(_ONLY_IN_1 + _IN_NEITHER)}
 
@@ -76,7 +76,11 @@ def _obstacles(node: Node, level: int) -> Iterator[str]:
     if name in UNKNOWN_OPERATORS[level] or (level == 1 and name == "_sample_multinomial" and len(node.inputs) > 1):
         yield name
         return
-    if level == 1 and name == "GroupNorm" and declared_type(node.inputs[1].node)[0] not in (None, (node.parsed["num_groups"],)):
+    if (
+        level == 1
+        and name == "GroupNorm"
+        and declared_type(node.inputs[1].node)[0] not in (None, (node.parsed["num_groups"],))
+    ):
         yield "GroupNorm with a gamma for each channel"
     lacks = {"dtype": _NEW_DTYPES if level == 1 else (), **_UNKNOWN_ATTRIBUTES[level].get(name, {})}
     for key, values in lacks.items():
