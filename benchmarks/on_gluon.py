@@ -140,6 +140,8 @@ def prepare(workload: str, variant: str) -> spec.Job:
     if workload == "sgemm":
         a, b = (nd.random.uniform(shape=(spec.MATRIX_SIDE, spec.MATRIX_SIDE)) for _ in range(2))
         return spec.Job(lambda: nd.dot(a, b).wait_to_read())
+    if variant != "gluonic" and ("bfloat16" in workload or "int8" in workload):
+        raise spec.NotApplicableError
     model = spec.model_of(workload)
     build = NETWORKS.get(model.network) or functools.partial(gluon.model_zoo.vision.get_model, model.network)
     net, x = build(classes=model.classes), nd.random.normal(shape=model.input_shape)
@@ -148,6 +150,8 @@ def prepare(workload: str, variant: str) -> spec.Job:
     if not workload.endswith("_eager"):
         for block in (net, loss):
             block.hybridize(static_alloc=True, static_shape=True)
+    if "int8" in workload:
+        net = mx.contrib.quantization.quantize_net(net, calib_data=[x], calib_mode="naive")
     if workload.endswith("_infer"):
         if variant == "mxnet" and x.context == mx.cpu():
             net(x)
@@ -166,7 +170,11 @@ def prepare(workload: str, variant: str) -> spec.Job:
         losses.backward()
         trainer.step(batch_size)
 
-    return spec.Job(step, nd.waitall)
+    def step_in_bfloat16() -> None:
+        with mx.amp.autocast("bfloat16"):
+            step()
+
+    return spec.Job(step_in_bfloat16 if "bfloat16" in workload else step, nd.waitall)
 
 
 def prepare_demo(settings: dict[str, Any]) -> Callable[[], object]:

@@ -135,6 +135,8 @@ def _prepare(workload: str, variant: str) -> spec.Job:
     is_compiled = variant == "torch.compile"
     if (variant == "torch channels_last" and not has_images) or (is_compiled and (not model or "eager" in workload)):
         raise spec.NotApplicableError
+    if "int8" in workload:
+        raise spec.NotApplicableError
     if model is None:
         a, b = torch.rand((2, spec.SMALL_SIZE) if workload == "small_add" else (2, spec.MATRIX_SIDE, spec.MATRIX_SIDE))
         return spec.Job((lambda: a + b) if workload == "small_add" else (lambda: a @ b))
@@ -156,7 +158,8 @@ def _prepare(workload: str, variant: str) -> spec.Job:
     def compute_loss() -> torch.Tensor:
         return functional.cross_entropy(net(x), labels)
 
-    loss = torch.compile(compute_loss) if is_compiled else compute_loss
+    loss = torch.autocast(_device.type, torch.bfloat16)(compute_loss) if "bfloat16" in workload else compute_loss
+    loss = torch.compile(loss) if is_compiled else loss
 
     def step() -> None:
         optimizer.zero_grad()

@@ -223,7 +223,7 @@ def named_peer(text: str) -> tuple[str, str]:
 
 
 def parse_options() -> argparse.Namespace:
-    known = (*spec.TIMED, *spec.MEMORY, spec.NUMPY_FUNCTIONS, spec.OPERATORS)
+    known = (*spec.TIMED, *spec.LOW_PRECISION, *spec.MEMORY, spec.NUMPY_FUNCTIONS, spec.OPERATORS)
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("workloads", nargs="*", help=f"any of {', '.join(known)} (the default), or {spec.ZOO}")
@@ -278,7 +278,7 @@ def main() -> None:
             else:
                 medians, excuses = time_workload(workload, contenders, options.rounds, options.seconds)
                 report(workload, medians, "ms", excuses)
-                if OURS in medians:
+                if OURS in medians and workload in spec.TIMED:
                     results[workload] = medians, contenders[0].ask("count_flops")
     summarize(results, options.chart)
 

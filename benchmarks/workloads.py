@@ -1,5 +1,6 @@
 """What is measured: the names of the workloads, and the sizes that every contender must use."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ TIMED = (
     "resnet50_infer",
     "mobilenet_infer",
 )
-MEMORY = ("demo_memory", "resnet18_memory")
+LOW_PRECISION = ("encoder_bfloat16_train", "resnet50_int8_infer")  # to compare with the same in float32
+MEMORY = ("demo_memory", "resnet18_memory", "resnet18_bfloat16_memory")
 ZOO = "zoo"
 OPERATORS = "operators"
 NUMPY_FUNCTIONS = "numpy_functions"
@@ -57,6 +59,7 @@ MODELS = {
     "resnet50_infer": Model("resnet50", (1, 3, 224, 224), 1000),
     "mobilenet_infer": Model("mobilenet", (1, 3, 224, 224), 1000),
 }
+MODELS |= {name: MODELS[re.sub("_bfloat16|_int8", "", name)] for name in (*LOW_PRECISION, MEMORY[-1])}
 
 
 ZOO_BATCHES = (1, 16)

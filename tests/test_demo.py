@@ -43,9 +43,10 @@ def test_the_sample_is_balanced():
 
 def test_the_default_demo_reaches_85_percent_and_leaves_nothing(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert main(["demo"]) == 0
+    assert main(["demo", "--int8"]) == 0
     output = capsys.readouterr().out
     assert accuracy(output) >= 85
+    assert float(re.search(r"8-bit integers: ([\d.]+)%", output)[1]) == pytest.approx(accuracy(output), abs=1)
     assert "images per second" in output
     assert "the same predictions on all 1,000" in output
     assert not list(tmp_path.iterdir())

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
 from gluonic._compiler.graph import Graph
-from gluonic._compiler.narrowing import behind_views, viewed
 from gluonic._primitives import (
-    PRODUCTS,
     Node,
     Value,
     batch_norm,
@@ -22,6 +20,7 @@ from gluonic._primitives import (
     transpose,
     window,
 )
+from gluonic._primitives.shaping import behind_views, viewed
 from gluonic._primitives.steering import partition
 
 # No gradient passes through a comparison, but one of bool does pass where elements are only moved.
@@ -37,6 +36,7 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
             active.update(x for x in node.outputs if x.dtype != dtypes.bool_ or node.primitive in _MOVERS)
 
     totals: dict[Value, Value] = {}
+    has_casts = graph.has(cast)
 
     def receive(value: Value, gradient: Value | None) -> None:
         if gradient is not None and value in active:
@@ -50,7 +50,7 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
         if any(incoming):
             provenance.operator = f"_backward_{node.operator}"
             inputs = [_recomputed(x, graph) for x in node.inputs] if node.primitive is convolution else node.inputs
-            inputs = [*map(_widened_anew, inputs)] if node.primitive in PRODUCTS else inputs
+            inputs = [*map(_widened_anew, inputs)] if has_casts else inputs
             outgoing = _through(node, inputs, incoming, [value in active for value in node.inputs])
             for value, gradient in reversed(list(zip(node.inputs, outgoing, strict=False))):
                 receive(value, gradient)
@@ -59,20 +59,23 @@ def gradients(graph: Graph, seeds: Sequence[Value | None], wanted: Sequence[bool
 
 def _recomputed(value: Value, graph: Graph) -> Value:
     """Make a large BatchNorm's result anew from what its own gradient keeps: a quick pass that saves much memory."""
+    if conversion := value.made_by(cast):
+        source = _recomputed(conversion.inputs[0], graph)
+        return value if source is conversion.inputs[0] else source.astype(value.dtype)
     norm = value.made_by(batch_norm)
     if norm is None or norm.attrs.get("pool") or value.size < _RECOMPUTED_SIZE or value in graph.outputs:
         return value
     (x, gamma, beta), (_, center, variance) = norm.inputs, norm.outputs
-    y = fixed_norm(x, center, variance, gamma, beta, eps=norm.attrs["eps"])
+    y = fixed_norm(_widened_anew(x), center, variance, gamma, beta, eps=norm.attrs["eps"])
     return f.relu(y) if norm.attrs.get("relu") else y
 
 
-def _widened_anew(factor: Value) -> Value:
-    """Have the backward pass keep a half-precision factor rather than its float32 copy, which is twice the size."""
-    source, views = behind_views(factor)
+def _widened_anew(value: Value) -> Value:
+    """Have the backward pass keep a half-precision input rather than its float32 copy, which is twice the size."""
+    source, views = behind_views(value)
     widening = source.made_by(cast)
     if widening is None or not dtypes.is_half(widening.inputs[0].dtype):
-        return factor
+        return value
     return viewed(widening.inputs[0].astype(source.dtype), views)
 
 

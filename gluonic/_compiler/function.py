@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from gluonic import _primitives as p
 from gluonic._backends.cpu import CpuSchedule
 from gluonic._backends.schedule import Schedule
-from gluonic._base import dtypes
 from gluonic._base.collector import collector_paused
 from gluonic._compiler import attention, epilogues, narrowing, patterns, simplify, words
 from gluonic._compiler.autodiff import gradients
@@ -107,7 +106,8 @@ def _recognized(graph: Graph, target: type[Schedule], steady: Steady | None = No
         graph = narrowing.narrow_products(graph, target.lowerings)  # or the weights' widening would be kept
         if graph.has(*words.OF_INTEGERS) or "bfloat16" in target.fast_words:
             graph = words.use_words(graph, target, (*words.OF_INTEGERS, *words.OF_FLOATS), steady.values(graph))
-    return patterns.fuse_cross_entropy(patterns.fuse_batch_norm(simplify.sink_transposes(graph)))
+    graph = simplify.rectify_before_rounding(simplify.sink_transposes(graph))
+    return patterns.fuse_cross_entropy(patterns.fuse_batch_norm(graph))
 
 
 def _one_result(graph: Graph, specs: Sequence[Spec], target: type[Schedule], channels_last: bool) -> Executable:
@@ -158,19 +158,15 @@ def _reached(candidates: Sequence[Value], outputs: Sequence[Value]) -> list[Valu
 
 
 def _residuals(forward: Graph, operands: Sequence[Value], backward: Sequence[Value]) -> list[Value]:
-    """Return the forward values that backward must be given. It redoes views, widening and work on scalars."""
+    """Return the forward values that backward must be given. It redoes views and work on scalars itself."""
     kept = list(operands)
     scalars: set[Value] = set()
     for node in forward.nodes:
         if node.primitive in (p.literal, p.scalar) or (_is_cheap(node) and scalars.issuperset(node.inputs)):
             scalars.update(node.outputs)
-        elif not (is_view(node) or _widens(node)):
+        elif not is_view(node):
             kept += node.outputs
     return _reached(kept, backward)
-
-
-def _widens(node: Node) -> bool:
-    return node.primitive is p.cast and dtypes.is_half(node.inputs[0].dtype)
 
 
 def _is_cheap(node: Node) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Container
 
 from gluonic import _primitives as p
+from gluonic._base import dtypes
 from gluonic._compiler.graph import Graph
 from gluonic._primitives import Node, Primitive, Value
 from gluonic._primitives.steering import partition
@@ -44,6 +45,19 @@ def sink_transposes(graph: Graph) -> Graph:
         return True
 
     return graph.rewritten(rule, p.elementwise) if graph.has(p.transpose) else graph
+
+
+def rectify_before_rounding(graph: Graph) -> Graph:
+    """A ReLU commutes with a cast to half precision, and before it can join the kernel that makes the floats."""
+
+    def rule(node: Node, new: dict[Value, Value]) -> bool:
+        cast = graph.sole_source(node.inputs[0], p.cast) if node.attrs["function"] == "relu" else None
+        if cast is None or cast.inputs[0].dtype != dtypes.float32 or not dtypes.is_half(cast.outputs[0].dtype):
+            return False
+        new[node.outputs[0]] = p.f.relu(new[cast.inputs[0]]).astype(cast.outputs[0].dtype)
+        return True
+
+    return graph.rewritten(rule, p.elementwise) if graph.has(p.cast) and graph.has(p.batch_norm) else graph
 
 
 def canonicalize(graph: Graph, kernels: Container[Primitive]) -> Graph:

@@ -1,16 +1,22 @@
 """Each kernel against the CPU's, at sizes that take several blocks, parts and passes."""
 
+import math
 import re
 
 import numpy as np
 import pytest
 
 import gluonic as mx
+from gluonic import _primitives as p
 from gluonic import autograd, gluon, nd
 from gluonic._backends.cpu import CpuSchedule
 from gluonic._backends.cuda import CudaSchedule
 from gluonic._backends.cuda.compiling import SOURCES
+from gluonic._backends.schedule import Schedule
+from gluonic._backends.views import Buffer, View
 from gluonic._base import dtypes
+from gluonic._compiler import planning
+from gluonic._ext.card import PythonLaunch
 
 CASES = {}
 internal = nd._internal
@@ -164,6 +170,43 @@ def outcome(name, context):
     return [array.asnumpy() for array in (*results, *(variable.grad for variable in variables))]
 
 
+@pytest.fixture
+def red_zones(monkeypatch):
+    """Temporaries share one allocation, where no guard page can part them. So each ends in bytes to check."""
+    emit, zone = CudaSchedule.emit, np.full(64, 0xA5, np.uint8)
+    guarded, as_output = set(), planning._as_output
+
+    def new(schedule, shape, dtype, channels_last=False):
+        guarded.add(buffer := Buffer(math.prod(shape) * dtype.itemsize + zone.size))
+        return View.dense(buffer, dtype, shape, channels_last)
+
+    def checked_emit(schedule, kernel, launch, reads, writes, *options, **named):
+        def in_python(function, reads, write):
+            emit(schedule, "red zone", PythonLaunch(function, len(reads) + 1), reads, [write])
+
+        def check(address, _):
+            schedule.card.download(found := np.empty_like(zone), address)
+            assert (found == zone).all(), f"{kernel} wrote past the end of its result"
+
+        buffers = guarded.intersection(view.buffer for view in writes)
+        ends = [View(buffer, zone.dtype, zone.shape, (1,), buffer.nbytes - zone.size) for buffer in buffers]
+        for end in ends:
+            in_python(lambda address: schedule.card.upload(address, zone), [], end)
+        emit(schedule, kernel, launch, reads, writes, *options, **named)
+        for end in ends:
+            in_python(check, [end], View.dense(Buffer(1), zone.dtype, (1,)))
+
+    def exact_output(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(CudaSchedule, "new", Schedule.new)
+            return as_output(*arguments)
+
+    monkeypatch.setattr(planning, "_as_output", exact_output)
+    monkeypatch.setattr(CudaSchedule, "new", new)
+    monkeypatch.setattr(CudaSchedule, "emit", checked_emit)
+
+
+@pytest.mark.usefixtures("red_zones")
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_the_cpu(name):
     for got, wanted in zip(outcome(name, mx.gpu()), outcome(name, mx.cpu()), strict=True):
@@ -173,7 +216,10 @@ def test_agrees_with_the_cpu(name):
 
 
 def test_every_primitive_has_a_kernel_or_a_decomposition():
-    assert [each for each in CpuSchedule.lowerings if each not in CudaSchedule.lowerings and not each.decomposed] == []
+    assert [each for each in CpuSchedule.lowerings if each not in CudaSchedule.lowerings and not each.decomposed] == [
+        p.word_product,
+        p.words,
+    ]  # which only a CPU's pass makes
 
 
 def test_the_cases_touch_every_kernel():

@@ -10,6 +10,7 @@ from gluonic._backends.cpu import (
     sparse,
     tensor,
     variates,
+    words,
 )
 from gluonic._backends.cpu.schedule import CpuSchedule
 

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from gluonic import _primitives as p
 from gluonic._backends.cpu import autotune
-from gluonic._backends.cpu.schedule import chain_launch, lowers
+from gluonic._backends.cpu.schedule import lowers
 from gluonic._backends.schedule import Schedule
 from gluonic._backends.views import View
-from gluonic._base import dtypes, settings
+from gluonic._base import settings
 from gluonic._base.dtypes import DType
 from gluonic._ext.kernels import convolution, gemm
 from gluonic._ext.launch import Launch
@@ -34,34 +32,6 @@ def _arithmetic(node: Node) -> tuple[DType, int]:
 @lowers(p.with_epilogue, p.word_product)
 def _with_epilogue(schedule: Schedule, node: Node, *inputs: View) -> View | Sequence[View]:
     return schedule.lowerings[node.attrs["product"]](schedule, node, *inputs)
-
-
-@lowers(p.words)
-def _words(schedule: Schedule, node: Node, x: View) -> View:
-    axis, out = node.attrs["axis"], node.outputs[0]
-    count, others = x.shape[axis] // out.shape[axis], [other for other in range(out.ndim) if other != axis]
-    steps = [x.strides[other] for other in others if x.shape[other] > 1]
-    if x.strides[axis] != 1 or x.shift_word >= 0 or any(number % count for number in (x.start, *steps)):
-        if count == 2:
-            return _interleaved(schedule, x, axis)
-        x = schedule.row_major(x.transposed((*others, axis))).transposed(p.inverse((*others, axis)))
-    strides = tuple(1 if place == axis else stride // count for place, stride in enumerate(x.strides))
-    return View(x.buffer, out.dtype, out.shape, strides, x.start // count)
-
-
-def _interleaved(schedule: Schedule, x: View, axis: int) -> View:
-    """Pair 16-bit neighbours that lie apart, in one pass that keeps the order of the axes in memory."""
-    order = tuple(sorted(range(len(x.shape)), key=lambda each: -abs(x.strides[each])))
-    shape, strides = p.with_size(x.shape, axis, x.shape[axis] // 2), p.with_size(x.strides, axis, 2 * x.strides[axis])
-    halves = [
-        View(x.buffer, dtypes.uint16, shape, strides, x.start + skip, x.shift_word) for skip in (0, x.strides[axis])
-    ]
-    reads = [*(half.transposed(order) for half in halves)]
-    out, kind = schedule.new(reads[0].shape, dtypes.uint32), dtypes.uint32
-    reads.append(schedule.constant(np.uint32(1 << 16).tobytes(), (), kind).broadcast(out.shape))
-    steps = [("cast", kind, (0,)), ("cast", kind, (1,)), ("multiply", kind, (4, 2)), ("add", kind, (3, 5))]
-    schedule.emit("words", chain_launch(reads, steps, [(6, out)]), reads, [out])
-    return out.transposed(p.inverse(order))
 
 
 @lowers(p.matmul)

@@ -26,7 +26,7 @@ TRANSPOSE_INLINE void transpose_4x4(char *to, int64_t to_row, const char *from, 
 }
 
 /* Needs at least 4 rows and columns. Squares at the edges overlap their neighbours. */
-static void transpose_words(int64_t rows, int64_t columns, char *to, int64_t to_row, const char *from,
+static inline void transpose_words(int64_t rows, int64_t columns, char *to, int64_t to_row, const char *from,
                             int64_t from_column) {
     for (int64_t row = 0; row < rows; row += 4) {
         int64_t i = row < rows - 4 ? row : rows - 4;
@@ -51,7 +51,7 @@ TRANSPOSE_INLINE void copy_pieces(int size, int64_t rows, int64_t columns, char 
     }
 }
 
-static void copy_plane(int size, int64_t rows, int64_t columns, char *to, int64_t to_row, const char *from,
+static inline void copy_plane(int size, int64_t rows, int64_t columns, char *to, int64_t to_row, const char *from,
                        int64_t from_row, int64_t from_column, char *scratch) {
     /* Lines a multiple of 1 KiB apart crowd into a few cache sets, and evict each other: read each just once. */
     if (from_row == size && rows * size >= 64 && from_column && from_column % 1024 == 0) {
@@ -71,4 +71,16 @@ static void copy_plane(int size, int64_t rows, int64_t columns, char *to, int64_
     } else {
         copy_pieces(8, rows, columns, to, to_row, from, from_row, from_column);
     }
+}
+
+/* to[i] = first[i], second[i], for 16-bit elements. */
+static inline void interleave_rows(char *to, const char *first, const char *second, int64_t count) {
+    int64_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        Four a = *(const Four *)(first + 2 * i), b = *(const Four *)(second + 2 * i);
+        Four even = (a & 0xFFFF) | b << 16, odd = a >> 16 | (b & 0xFFFF0000);
+        *(Four *)(to + 4 * i) = SHUFFLE(even, odd, 0, 4, 1, 5);
+        *(Four *)(to + 4 * i + 16) = SHUFFLE(even, odd, 2, 6, 3, 7);
+    }
+    for (; i < count; i++) memcpy(to + 4 * i, first + 2 * i, 2), memcpy(to + 4 * i + 2, second + 2 * i, 2);
 }

@@ -1,0 +1,3 @@
+from gluonic._ext.launch import Launch
+
+def interleave(pairs: int, width: int) -> Launch: ...
