@@ -55,7 +55,7 @@ def tutorial(_, half):
     yield first
     for _ in range(8 if half == "float16" else 3):  # float16 skips steps until its scale has settled
         yield (last := next(steps))
-    assert sum(last) < 0.9 * sum(first), (first, last)
+    assert last[0] < first[0] / 2, (first, last)  # the classes are learnt first
 
 
 def small_ssd():
