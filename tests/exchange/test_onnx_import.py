@@ -133,6 +133,7 @@ def test_a_damaged_file_loads_or_is_refused(tmp_path):
 # Cases that import, but give other results: MXNet's remainder of x / 0 is 0, and it has no maximum of nothing.
 DIFFERENT = (
     "bernoulli",  # random
+    "3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",  # ONNX Runtime disagrees with it too
     "mod_float_edge_cases",
     "max_empty_set",
     "min_empty_set",

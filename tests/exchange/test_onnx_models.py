@@ -216,6 +216,12 @@ def test_bad_arguments(options, message, path):
         mx.onnx.export_model(*classifier(), onnx_file_path=path, **options)
 
 
+@pytest.mark.parametrize("function", [sym.squeeze, sym.diag])
+def test_an_operator_that_treats_the_given_size_apart_is_not_made_dynamic(function, path):
+    with pytest.raises(mx.MXNetError, match="cannot follow the dynamic axes"):
+        mx.onnx.export_model(function(sym.var("x")), {}, [(1, 3)], onnx_file_path=path, dynamic=True)
+
+
 def test_a_custom_operator_needs_an_equivalent(path):
     @mx.operator.register("scaled_for_onnx")
     class Scaled(mx.operator.CustomOpProp):

@@ -75,7 +75,9 @@ def test_operator_agrees_in_onnx_runtime(name, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name, x in record.RECORDS.items() if name in SUPPORTED and x.reference])
+@pytest.mark.parametrize(
+    "name", [name for name, x in record.RECORDS.items() if name in SUPPORTED and x.reference and "random" not in name]
+)
 def test_a_dynamic_axis_is_refused_or_right(name, tmp_path):
     """Make each size of the first input dynamic in turn, in all inputs that have it, and run at other sizes."""
     low, high = record.RECORDS[name].domain

@@ -23,7 +23,7 @@ from gluonic.onnx._common import Names
 from gluonic.onnx._export import layers, loops, support
 from gluonic.onnx._export.fragment import Fragment, Step, Unconvertible
 from gluonic.onnx._export.primitives import with_wholes
-from gluonic.onnx._export.sizes import Tensor, merged
+from gluonic.onnx._export.sizes import STATIC, Tensor, is_regular, merged
 
 
 class Conversion:
@@ -105,6 +105,8 @@ class Conversion:
         kind = node.operator.name
         if not all(outputs):
             raise Unconvertible("the shapes of its results are not known before it runs")
+        if not all(map(is_regular, outputs)):
+            raise Unconvertible(STATIC)
         if kind in loops.RULES:
             names = loops.RULES[kind](self, node, operands, outputs, steps)
         elif kind == "Custom":

@@ -1,7 +1,8 @@
 """Dynamic axes. A graph is converted at several sizes, the *probes*, and the results are compared.
 
 Each operator must give the same steps at every probe. A number that differs is matched with a formula in the sizes of
-the operator's operands, which the model then computes as it runs.
+the operator's operands, which the model then computes as it runs. The last probe is the user's own shape. It may be
+special, as a batch of 1 is, so it only has a say where it gives the same steps as the others.
 """
 
 import itertools
@@ -22,7 +23,7 @@ Shapes: TypeAlias = dict[str, Shape]
 Series: TypeAlias = tuple[int, ...]  # a number at each probe
 
 _PROBES = 5  # a formula has at most three unknowns, so two probes are left to check it
-_STATIC = "it cannot follow the dynamic axes: export it with fixed shapes"
+STATIC = "it cannot follow the dynamic axes: export it with fixed shapes"
 
 
 class Tensor(NamedTuple):
@@ -39,13 +40,14 @@ def _resized(shapes: Shapes, sizes: Mapping[Axis, int]) -> Shapes:
 
 
 def _candidates(size: int, seed: int) -> Iterator[int]:
-    """Offer sizes far apart and unrelated, then multiples, as some networks need, then smaller ones."""
+    """Offer sizes far apart, with every remainder by 2 to 5. Then near ones and multiples, for a choosy model."""
     draw = np.random.RandomState(seed)
-    yield from (size * step + 13 * step + int(draw.randint(13)) for step in draw.permutation(_PROBES).tolist() if step)
-    yield size * _PROBES + 13 * _PROBES + int(draw.randint(13))
-    yield from (size * step for step in (draw.permutation(2 * _PROBES) + 2).tolist())
-    yield from (draw.permutation(max(size - 2, 0))[: 4 * _PROBES] + 2).tolist()
-    yield from (size + step for step in (draw.permutation(2 * _PROBES) + 1).tolist())
+    steps, remainders = (draw.permutation(_PROBES).tolist() for _ in range(2))
+    for step, remainder in zip(steps, remainders, strict=True):
+        yield 60 * (size * (step + 1) // 120 + step + 1 + int(draw.randint(2))) + remainder
+    yield from (size - 1 - draw.permutation(max(size // 2 - 1, 0))[: 2 * _PROBES]).tolist()
+    yield from (size + 1 + draw.permutation(2 * _PROBES)).tolist()
+    yield from (size * (2 + draw.permutation(2 * _PROBES))).tolist()
 
 
 def probe_shapes(
@@ -89,24 +91,36 @@ def probe_shapes(
             axes = " and ".join(f"axis {axis} of {name!r}" for name, axis in group)
             raise MXNetError(f"{axes} cannot be dynamic, since the model takes no other sizes there: {failures[-1]}")
         series |= dict.fromkeys(group, sizes)
-    return [_resized(shapes, {axis: sizes[k] for axis, sizes in series.items()}) for k in range(_PROBES)], groups
+    probes = [_resized(shapes, {axis: sizes[k] for axis, sizes in series.items()}) for k in range(_PROBES)]
+    return [*probes, shapes], groups
+
+
+def is_regular(types: Sequence[Value]) -> bool:
+    """Whether a result has one rank, and a size that is the same at the other probes is so at the user's shape too."""
+    series = zip(*(value.shape for value in types), strict=False)
+    return len({value.ndim for value in types}) == 1 and all(
+        len(set(x)) == 1 or len(set(x[:_PROBES])) > 1 for x in series
+    )
 
 
 def merged(
     fragments: Sequence[Fragment], results: Sequence[object], sources: Sequence[Tensor], prefix: str
 ) -> Fragment:
     """Return one fragment that serves for all probes. Its formulas are in the sizes of the first sources that do."""
-    first, *others = fragments
-    if any(names != results[0] for names in results):
-        raise Unconvertible(_STATIC)
-    if any(other.steps != first.steps or other.constants.keys() != first.constants.keys() for other in others):
-        raise Unconvertible(_STATIC)
+    first = fragments[0]
+    forms = [
+        (x.steps, names, {k: v.shape for k, v in x.constants.items()})
+        for x, names in zip(fragments, results, strict=True)
+    ]
+    if any(form != forms[0] for form in forms[:_PROBES]):
+        raise Unconvertible(STATIC)
     result = _Formulas(prefix, sources)
     new_shapes = {step.inputs[1] for step in first.steps if step.op == "Reshape"}
+    ends = {step.inputs[2] for step in first.steps if step.op == "Slice"}
     for name, constant in first.constants.items():
-        versions = [fragment.constants[name] for fragment in fragments]
-        if any(version.shape != constant.shape for version in versions):
-            raise Unconvertible(_STATIC)
+        # These have codes, such as 0 for "as it is", which the user's shape may earn by chance.
+        count = len(fragments) if forms[-1] == forms[0] and name not in new_shapes | ends else _PROBES
+        versions = [fragment.constants[name] for fragment in fragments[:count]]
         if all(version.tobytes() == constant.tobytes() for version in versions[1:]):
             result.constants[name] = constant
             continue
@@ -145,24 +159,24 @@ class _Formulas(Fragment):
         super().__init__(prefix)
         self._axes: dict[Series, Axis] = {}
         for source in sources:
-            for axis, sizes in enumerate(zip(*(value.shape for value in source.types), strict=True)):
-                if len(set(sizes)) > 1:
+            for axis, sizes in enumerate(zip(*(value.shape for value in source.types), strict=False)):
+                if len(set(sizes[:_PROBES])) > 1:
                     self._axes.setdefault(sizes, (source.name, axis))
 
     def compute(self, name: str, table: HostArray, shape: Shape) -> None:
         """Make a tensor, given a row of its elements for each probe."""
         if table.shape[1] > 64:  # these are data, and not sizes
-            raise Unconvertible(_STATIC)
+            raise Unconvertible(STATIC)
         parts = [column[:1] if (column == column[0]).all() else self._number(column) for column in table.T]
         joined = self.node("Concat", *parts, axis=0) if parts[1:] else parts[0]
         whole = joined if len(shape) == 1 else self.node("Reshape", joined, integers(shape))
         self.steps.append(Step("Identity", (whole,), (name,), {}))
 
-    def _products(self) -> dict[Series, tuple[Series, ...]]:
+    def _products(self, count: int) -> dict[Series, tuple[Series, ...]]:
         found: dict[Series, tuple[Series, ...]] = {}
         for degree in range(1, 5):
             for factors in itertools.combinations_with_replacement(self._axes, degree):
-                found.setdefault(tuple(map(math.prod, zip(*factors, strict=True))), factors)
+                found.setdefault(tuple(map(math.prod, zip(*factors, strict=True)))[:count], factors)
         return found
 
     def _product(self, factors: Sequence[Series], scale: int = 1) -> str:
@@ -176,7 +190,7 @@ class _Formulas(Fragment):
         return result
 
     def _number(self, column: HostArray) -> str:
-        products = self._products()
+        products = self._products(len(column))
         if np.isfinite(column).all() and (column == np.round(column)).all():
             simplest = list(products)[:40]
             for terms in itertools.chain(zip(products), itertools.combinations(simplest, 2)):
@@ -192,7 +206,7 @@ class _Formulas(Fragment):
                     np.array([exponent], scales.dtype),
                 )
                 return self.node("Cast", self.node("Mul", power, scales[:1]), to=column.dtype)
-        raise Unconvertible(_STATIC)
+        raise Unconvertible(STATIC)
 
     def _sum(self, terms: Sequence[Sequence[Series]], fit: Sequence[Fraction]) -> str:
         divisor = math.lcm(*(number.denominator for number in fit))
