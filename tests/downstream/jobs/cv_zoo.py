@@ -70,8 +70,9 @@ def segment(name, size):
     dict.fromkeys(("simple_pose_resnet18_v1b", "mobile_pose_mobilenetv3_small", "alpha_pose_resnet101_v1b_coco"))
 )
 def pose(name, _):
-    net = prepared(get_model(name, pretrained_base=False))
-    net.hybridize()
+    net = get_model(name, pretrained_base=False)
+    net.collect_params(".*gamma").setattr("init", "ones")  # AlphaPose draws them at random
+    prepared(net).hybridize()
     x = noise(2, 3, 128, 96)
     heatmaps = net(x)
     target, weight = nd.relu(noise(*heatmaps.shape)), integers(2, 2, 17, 1, 1)

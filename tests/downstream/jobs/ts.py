@@ -54,7 +54,7 @@ class Recorder(Callback):
 
     def on_network_initializing_end(self, training_network):
         for name, parameter in training_network.collect_params().items():
-            if name.endswith("weight") and parameter.grad_req != "null" and not parameter._deferred_init:
+            if name.endswith(("weight", "bias")) and parameter.grad_req != "null" and not parameter._deferred_init:
                 ByName()._init_weight(name, parameter.data())
 
     def on_train_epoch_end(self, epoch_no, epoch_loss, training_network, trainer):
