@@ -34,6 +34,8 @@ _LACKING = {
 
 
 def is_supported(operator: Operator) -> bool:
+    if "quantize" in operator.name:  # ONNX's quantized layers take scales and zero points, and not ranges
+        return False
     if operator.eager:
         return operator.name in _EAGER
     return operator.name not in _LACKING and operator.body.__module__.rpartition(".")[2] not in _TRAINING

@@ -9,7 +9,7 @@ import numpy as np
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic.onnx._import.building import RULES, Builder, Rule, Tensor, converts, supported
-from gluonic.onnx._import.sizes import Formula, formula
+from gluonic.onnx._import.sizes import Formula, formula, has_formulas
 from gluonic.symbol.symbol import Symbol
 
 _FAR = 2**31 - 1  # exporters write this, or more, for a slice without an end
@@ -141,18 +141,23 @@ def _pad(
     widths, places = b.numbers(pads, "pads"), [axis % x.rank for axis in b.numbers(axes, "axes", range(x.rank))]
     pairs = dict(zip(places, zip(widths, widths[len(places) :], strict=False), strict=True))
     befores, afters = ([formula("max", pairs.get(axis, (0, 0))[side], 0) for axis in range(x.rank)] for side in (0, 1))
-    crops = {
-        axis: (formula("max", 0 - before, 0), b.size(x, axis) + formula("min", after, 0), None)
-        for axis, (before, after) in pairs.items()
-        if any(isinstance(width, Formula) or width < 0 for width in (before, after))
-    }
-    inner = sliced(b, x, crops) if crops else x
+    shrinking = {axis: pair for axis, pair in pairs.items() if has_formulas(pair) or min(pair) < 0}
+
+    def cropped(v: Any) -> Any:
+        cuts = {
+            axis: (formula("max", 0 - before, 0), b.size(v, axis) + formula("min", after, 0), None)
+            for axis, (before, after) in shrinking.items()
+        }
+        return sliced(b, v, cuts) if cuts else v
+
     if mode == "wrap":
-        return b("_npi_pad", inner, pad_width=tuple(zip(befores, afters, strict=True)), mode=mode)
-    if mode != "constant" or not isinstance(value, Tensor) or value.host is not None:
-        return padded(b, inner, befores, afters, mode, b.number(value, "value", 0) if mode == "constant" else 0)
-    is_inside = padded(b, b("ones_like", inner), befores, afters)
-    return b("_npi_where", is_inside, padded(b, inner, befores, afters), value)
+        return b("_npi_pad", cropped(x), pad_width=tuple(zip(befores, afters, strict=True)), mode=mode)
+    if mode != "constant":
+        return padded(b, cropped(x), befores, afters, mode)
+    if not isinstance(value, Tensor) or value.host is not None:
+        return cropped(padded(b, x, befores, afters, mode, b.number(value, "value", 0)))
+    is_inside = padded(b, b("ones_like", x), befores, afters)
+    return cropped(b("_npi_where", is_inside, padded(b, x, befores, afters), value))
 
 
 @converts("DepthToSpace")
