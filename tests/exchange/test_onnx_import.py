@@ -70,13 +70,14 @@ def test_layers_become_mxnets_own_and_can_be_trained(tmp_path):
         variance = Identity (gamma)
         normal = BatchNormalization (c, gamma, beta, mean, variance)
         flat = Flatten (normal)
-        y = Gemm <transB = 1> (flat, weight)
+        [classifier] y = Gemm <transB = 1> (flat, weight)
     }"""
     vectors = {"gamma": np.ones(2, np.float32), "beta": draw(2), "mean": draw(2)}
     path = saved(tmp_path, text, 11, kernel=draw(2, 2, 3, 3), weight=draw(3, 8), **vectors)
     symbol, arguments, states = mx.contrib.onnx.import_model(path)
     assert (list(arguments), list(states)) == (["kernel", "gamma", "beta", "weight"], ["mean", "variance"])
     assert all(f'"{op}"' in symbol.tojson() for op in ("Convolution", "BatchNorm", "Flatten", "FullyConnected"))
+    assert symbol.name == "y"
     net = mx.contrib.onnx.import_to_gluon(path, mx.cpu())
     with autograd.record():
         loss = net(nd.array(draw(4, 2, 4, 4))).square().sum()

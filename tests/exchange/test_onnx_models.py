@@ -10,8 +10,8 @@ from gluonic import gluon, nd, npx, sym
 from gluonic.gluon import nn
 from gluonic.gluon.model_zoo import vision
 
-FAMILIES = """alexnet densenet121 inceptionv3 mobilenet1.0 mobilenetv2_1.0 resnet18_v1 resnet50_v1 resnet18_v2 resnet50_v2
-    squeezenet1.0 vgg11 vgg11_bn"""
+FAMILIES = """alexnet densenet121 inceptionv3 mobilenet1.0 mobilenetv2_1.0 resnet18_v1 resnet50_v1 resnet18_v2
+    resnet50_v2 squeezenet1.0 vgg11 vgg11_bn"""
 
 
 @pytest.fixture

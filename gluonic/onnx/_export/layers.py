@@ -13,7 +13,7 @@ import numpy as np
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._formats.reader import HostArray
-from gluonic._operators.arranging import clamped
+from gluonic._operators.arranging import clamped, padded
 from gluonic._operators.spatial import window_geometry
 from gluonic._primitives import Shape, Value
 from gluonic._primitives.steering import equal_parts, partition
@@ -43,11 +43,15 @@ def _pooling(fragment: Fragment, out: Value, x: Value, *, pool_type: str, **attr
     is_inside = all(pad < k and (count - 1) * s < n + pad for n, count, k, s, pad, _ in zip(*geometry, strict=True))
     if convention == "same" or not is_inside:
         return None
-    window = {"kernel_shape": geometry.kernel, "strides": geometry.stride, "pads": geometry.pad * 2}
-    counting = {"count_include_pad": int(attrs["count_include_pad"] is not False and any(geometry.pad))}
-    return fragment.node(
-        op, x, ceil_mode=int(convention == "full"), **window, **(counting if pool_type == "avg" else {})
-    )
+    window = {"kernel_shape": geometry.kernel, "strides": geometry.stride, "ceil_mode": int(convention == "full")}
+    if pool_type == "max" or attrs["count_include_pad"] is False or not any(geometry.pad):
+        return fragment.node(op, x, pads=geometry.pad * 2, **window)
+    if convention == "full":
+        # Runtimes differ on whether count_include_pad counts the overhang too, and would fold a Pad into it.
+        for axis, margin in enumerate(geometry.pad, 2):
+            x = padded(x, axis, margin, margin)
+        return fragment.node(op, x, **window)
+    return fragment.node(op, x, pads=geometry.pad * 2, count_include_pad=1, **window)
 
 
 @_layer("_contrib_AdaptiveAvgPooling2D")

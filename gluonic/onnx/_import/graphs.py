@@ -76,9 +76,14 @@ class Importer:
     def outputs(self, graph: Any, inputs: Sequence[Tensor]) -> list[Symbol]:
         """Return the outputs of a model's graph, or nothing if there are faults."""
         try:
-            return [*map(self.builder.symbol, self.graph(graph, {}, *inputs))]
+            symbols = [*map(self.builder.symbol, self.graph(graph, {}, *inputs))]
         except _Skipped:
             return []
+        for symbol, value in zip(symbols, graph.output, strict=True):  # so that an export gives them these names again
+            node = symbol._entries[0].node
+            if node.operator and len(node.output_names) == 1 and node.name != value.name:
+                node.rename(self.builder.names.fresh(value.name))
+        return symbols
 
     def _nodes(self, nodes: Sequence[Any], scope: Scope, opset: int, results: set[str]) -> None:
         read = results | {name for node in nodes for name in _reads(node)}
@@ -225,6 +230,8 @@ def _reads(node: Any) -> set[str]:
 
 def _output_types(node: Any, schema: Any, scope: Scope, opset: int) -> list[tuple[DType | None, Any]]:
     """Return each output's dtype and partial shape, as far as ONNX can tell them."""
+    if node.op_type in ("LessOrEqual", "GreaterOrEqual"):  # older releases of onnx infer nothing for these
+        node, schema = helper.make_node("Less", node.input, node.output), defs.get_schema("Less", opset)
     known = {name: scope[name] for name in _reads(node) if name in scope}
     types = {name: _type_proto(x) for name, x in known.items()}
     small = {name: x.host for name, x in known.items() if x.is_constant and x.host.size <= _LARGEST_FOLDED}  # type: ignore[union-attr]
