@@ -83,7 +83,7 @@ def _call_on_host(step: Step, constants: bytes, slots: list[Any]) -> None:
         if not view.size:
             return np.empty(view.shape, view.dtype)
         start = view.start + (np.frombuffer(slots[-1], np.int64)[view.shift_word] if view.shift_word >= 0 else 0)
-        memory = [*slots, constants][view.buffer.slot]  # type: ignore[index]
+        memory = constants if view.buffer.slot == len(slots) else slots[view.buffer.slot]  # type: ignore[index]
         return np.frombuffer(memory, view.dtype, view.size, view.buffer.offset + start * view.dtype.itemsize).reshape(
             view.shape
         )

@@ -137,10 +137,11 @@ cdef list execute(Executable executable, list operands, bytes words, list destin
 
     cdef Plan plan = executable.plan
     submit(plan, operands, outputs, words)
+    cdef list slots = None if plan.sequel is None else [*[memory_of(array) for array in operands + outputs], words]
     while plan.sequel is not None:  # then the last output is the arena, which each part writes
         on_host, plan = plan.sequel
         engine.wait_to_read((<Array>outputs[len(outputs) - 1]).cell.block)
-        on_host([*[memory_of(array) for array in operands + outputs], words])
+        on_host(slots)
         submit(plan, operands, outputs, words)
 
     if detours is not None:
