@@ -246,6 +246,8 @@ def pooling(
     if global_pool:
         kernel, stride, pad, pooling_convention = x.shape[1:-1], (), (), "valid"
     require(pooling_convention != "same" or not any(pad), f"pooling_convention 'same' takes no pad, but got {pad}.")
+    if len(pad) == 2 * len(kernel) and len(set(pad)) == 1:  # one for each side, as GluonCV's DropBlock gives it
+        pad = pad[: len(kernel)]
     geometry = window_geometry(x.shape[1:-1], kernel, stride, pad, (), pooling_convention)
     require(math.prod(kernel) < _MOST_POSITIONS, f"the kernel {kernel} has more than 2**31 positions.")
 

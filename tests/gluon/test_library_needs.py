@@ -91,3 +91,11 @@ def test_a_scope_of_mixed_precision_counts_as_initialized():
     with mx.amp.autocast():
         assert mx.amp.amp._amp_initialized
     assert not mx.amp.amp._amp_initialized
+
+
+def test_pooling_takes_an_equal_pad_for_each_side():
+    x = nd.arange(36).reshape((1, 1, 6, 6))
+    by_side, by_axis = (nd.Pooling(x, kernel=(3, 3), pad=(1,) * count).asnumpy() for count in (4, 2))
+    np.testing.assert_array_equal(by_side, by_axis)
+    with pytest.raises(mx.MXNetError, match="needs 2 numbers"):
+        nd.Pooling(x, kernel=(3, 3), pad=(1, 0, 2, 2))
