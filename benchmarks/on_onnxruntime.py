@@ -9,7 +9,7 @@ import workloads as spec
 
 
 def prepare(workload: str, variant: str) -> spec.Job:
-    if not workload.endswith("_infer"):
+    if not workload.endswith("_infer") or "int8" in workload:
         raise spec.NotApplicableError
     model = spec.MODELS[workload]
     net, x = on_torch.NETWORKS[model.network](model.classes).eval(), torch.randn(model.input_shape)
