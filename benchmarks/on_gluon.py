@@ -130,7 +130,7 @@ def prepare_operator(entry: operators.Entry, shapes: operators.Shapes) -> spec.J
     return spec.Job(step, nd.waitall)
 
 
-def prepare(workload: str, variant: str) -> spec.Job:
+def prepare(workload: str, variant: str, trainer_class: Any = gluon.Trainer) -> spec.Job:
     mx.random.seed(0)
     if not workload.startswith(spec.ZOO) and (operator := operators.parse(workload)):
         return prepare_operator(*operator)
@@ -162,7 +162,7 @@ def prepare(workload: str, variant: str) -> spec.Job:
     labels = nd.random.randint(0, model.classes, shape=batch_size).astype("float32")
     rate = spec.LEARNING_RATE if model.network in NETWORKS else spec.ZOO_LEARNING_RATE
     options = {"learning_rate": rate, "momentum": spec.MOMENTUM}
-    trainer = gluon.Trainer(net.collect_params(), "sgd", options)
+    trainer = trainer_class(net.collect_params(), "sgd", options)
 
     def step() -> None:
         with autograd.record():

@@ -118,15 +118,15 @@ def prepare_operator(entry: operators.Entry, shapes: operators.Shapes) -> spec.J
 
 def prepare(workload: str, variant: str) -> spec.Job:
     if _device.type == "cpu":
-        return _prepare(workload, variant)
+        return prepare_on_any_device(workload, variant)
     with _device:  # only here, as a default device slows every call
-        step = _prepare(workload, variant).step
+        step = prepare_on_any_device(workload, variant).step
     if workload == "sgemm" or workload.endswith("_infer"):  # Gluon's wait for each result too
         return spec.Job(lambda: (step(), torch.cuda.synchronize()))
     return spec.Job(step, torch.cuda.synchronize)
 
 
-def _prepare(workload: str, variant: str) -> spec.Job:
+def prepare_on_any_device(workload: str, variant: str, wrap: Callable[[Any], Any] = lambda net: net) -> spec.Job:
     torch.manual_seed(0)
     if operator := operators.parse(workload):
         return prepare_operator(*operator)
@@ -141,7 +141,7 @@ def _prepare(workload: str, variant: str) -> spec.Job:
         a, b = torch.rand((2, spec.SMALL_SIZE) if workload == "small_add" else (2, spec.MATRIX_SIDE, spec.MATRIX_SIDE))
         return spec.Job((lambda: a + b) if workload == "small_add" else (lambda: a @ b))
 
-    net, x = NETWORKS[model.network](model.classes), torch.randn(model.input_shape)
+    net, x = wrap(NETWORKS[model.network](model.classes)), torch.randn(model.input_shape)
     if has_images and variant != "torch":
         net, x = net.to(memory_format=torch.channels_last), x.to(memory_format=torch.channels_last)
     if is_compiled:

@@ -26,7 +26,7 @@ _MODULES = (
     "autograd base context gluon initializer lr_scheduler metric name ndarray numpy numpy_extension optimizer random "
     "registry runtime symbol util "
     "amp attribute contrib cuda debug engine error executor log misc operator profiler test_utils visualization "
-    "callback executor_manager image io kvstore model module monitor notebook onnx recordio rnn rtc"
+    "callback executor_manager horovod image io kvstore model module monitor notebook onnx recordio rnn rtc"
 )
 _SHORT_NAMES = {
     "rnd": "random",

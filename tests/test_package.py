@@ -14,7 +14,7 @@ from gluonic._operators import stubs
 PACKAGE = Path(mx.__file__).parent
 LAYERS = [
     "_base name attribute",
-    "_ext _imaging",
+    "_ext _imaging _job",
     "_primitives",
     "_backends",
     "_compiler",
@@ -24,7 +24,7 @@ LAYERS = [
     "_deferred_compute cuda rtc",
     "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
     "profiler numpy_op_signature numpy_dispatch_protocol recordio image",
-    "gluon module model callback executor_manager rnn notebook contrib amp onnx",
+    "gluon module model callback executor_manager rnn notebook contrib amp onnx horovod",
     "debug demo test_utils _im2rec _model_commands __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}

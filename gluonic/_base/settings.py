@@ -80,7 +80,25 @@ def initial_api() -> int:
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _container_quota())
+    ranks = _count("MPI_LOCALNRANKS") or _count("OMPI_COMM_WORLD_LOCAL_SIZE") or 1  # on this host
+    return min(cores, max(min(_machine_cores() if ranks > 1 else cores, _container_quota()) // ranks, 1))
+
+
+def _machine_cores() -> int:
+    """Those of the first process, which no launcher has bound to its share."""
+    try:
+        return len(os.sched_getaffinity(1))
+    except (AttributeError, OSError):
+        return os.cpu_count() or 1
+
+
+def launched_ranks() -> int:
+    """How many processes MPI's or Slurm's launcher has started together with this one."""
+    return _count("PMI_SIZE") or _count("OMPI_COMM_WORLD_SIZE") or _count("SLURM_STEP_NUM_TASKS") or 1
+
+
+def stall_seconds() -> int:
+    return _count("HOROVOD_STALL_CHECK_TIME_SECONDS") or 60
 
 
 def thread_count() -> int:
@@ -92,7 +110,7 @@ def thread_count() -> int:
 def _count(variable: str) -> int | None:
     text = os.environ.get(variable, "").split(",")[0].strip()  # OpenMP allows a list, for nested regions
     if text and not (text.isdecimal() and int(text) > 0):
-        raise MXNetError(f"{variable} is {text!r}: set it to a positive number of threads, or unset it.")
+        raise MXNetError(f"{variable} is {text!r}: set it to a positive number, or unset it.")
     return int(text) if text else None
 
 

@@ -365,6 +365,19 @@ def idle_address(Array array not None):
     return address_of(stored)
 
 
+def last_turn(Array array not None):
+    """Return a number that orders host arrays by when the engine will be done with them."""
+    return engine.last_turn(storage(array).cell.block)
+
+
+def memory_in_turn(Array array not None):
+    """Return a host array's bytes to overwrite, as soon as the engine is done with them, though its job goes on."""
+    cdef Array stored = storage(array)
+    engine.await_turn(engine.last_turn(stored.cell.block))
+    mark_written(stored.cell)
+    return host_bytes(stored) if stored.spec.nbytes else np.empty(0, np.uint8)
+
+
 def card_address(Array array not None, bint is_written):
     """Return where a GPU array's data lies, for work that is about to join its card's stream."""
     cdef Array stored = storage(array)

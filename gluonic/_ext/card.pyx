@@ -160,7 +160,7 @@ cdef class Card:
                 await_stream(self)
             self.begin()
             with nogil:  # a launch blocks while the driver's own queue is full
-                failed_step = replay(program, slots, <Team*>&queue, times)
+                failed_step = replay(program, slots, <Team*>&queue, times, NULL)
                 end()
         finally:
             if arena:

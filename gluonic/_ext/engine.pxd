@@ -27,3 +27,5 @@ cdef Block* allocate_idle(int64_t size, object card) except NULL
 cdef void release(Block* block) noexcept
 cdef int settle(Block* block) except -1
 cdef int wait_to_read(Block* block) except -1
+cdef int64_t last_turn(Block* block) noexcept
+cdef int await_turn(int64_t wanted) except -1

@@ -7,6 +7,7 @@ A GPU's jobs pass this queue by, since its stream is one.
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
+from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, realloc
@@ -28,6 +29,7 @@ cdef enum:
     INLINE_NS = 4000  # a job this short is over before another core could fetch its operands
     SHARED_ARENA_BYTES = 1 << 20
     FAILURES_KEPT = 1024
+    STEP_BITS = 24
 
 cdef struct Counter:
     int64_t value
@@ -36,6 +38,8 @@ cdef struct Counter:
 cdef:
     Job queue[QUEUE_LENGTH]
     Counter submitted, completed
+    Counter turn  # the number of the running job, and below STEP_BITS, of its finished steps
+    set skippers = set()  # the threads that pass the queue by
     int64_t reaped = 0
     int64_t last_card_failure = 0  # counts down, to keep clear of the jobs' numbers
     bint naive = settings.uses_naive_engine()
@@ -63,7 +67,7 @@ cdef inline void conclude(Job* job, int64_t error) noexcept nogil:
 
 cdef void run(Job* job, int64_t number, Team* team) noexcept nogil:
     cdef int64_t error = inherited_error(job)
-    job.failed_step = 0 if error else replay(job.program, job.slots, team, job.times)
+    job.failed_step = 0 if error else replay(job.program, job.slots, team, job.times, &turn.value if number else NULL)
     conclude(job, number if job.failed_step else error)
 
 
@@ -91,7 +95,9 @@ cdef bint run_next(Team* team) noexcept nogil:
     cdef int64_t number = completed.value + 1
     if number > load_word(&submitted.value):
         return False
+    store_word(&turn.value, number << STEP_BITS)
     run(&queue[number % QUEUE_LENGTH], number, team)
+    store_word(&turn.value, (number + 1) << STEP_BITS)
     store_word(&completed.value, number)
     threads.announce_progress()
     return True
@@ -102,6 +108,8 @@ cdef Job* reserve(Plan plan, bytes words) except NULL:
     while True:
         if submitted.value - reaped >= QUEUE_LENGTH - 1:
             wait(submitted.value - QUEUE_LENGTH // 2)
+        elif skips_queue():
+            break
         elif (pool.is_overfull() or pool.outgrows_arena(plan.arena_bytes)) and submitted.value > reaped:
             wait(submitted.value)
         else:
@@ -124,6 +132,18 @@ cdef Job* reserve(Plan plan, bytes words) except NULL:
     return job
 
 
+def skip_the_queue(bint is_on):
+    """Have this thread run its jobs itself, whatever their size, where their operands are ready."""
+    if is_on:
+        skippers.add(PyThread_get_thread_ident())
+    else:
+        skippers.discard(PyThread_get_thread_ident())
+
+
+cdef inline bint skips_queue() except -1:
+    return len(skippers) > 0 and PyThread_get_thread_ident() in skippers
+
+
 cdef inline bint is_ready(Job* job, int64_t done) noexcept:
     cdef int index, inputs = job.program.input_count
     for index in range(inputs + job.program.output_count):
@@ -138,7 +158,7 @@ cdef int submit(Job* job, Plan plan, object origin) except -1:
         return run_on_card(job, plan, origin)
     cdef int64_t done = load_word(&completed.value), number = submitted.value + 1
     cdef int index, inputs = job.program.input_count, arrays = inputs + job.program.output_count
-    cdef bint at_once = plan.cost < INLINE_NS and not plan.may_fail and is_ready(job, done)
+    cdef bint at_once = (plan.cost < INLINE_NS or skips_queue()) and not plan.may_fail and is_ready(job, done)
     cdef Block* arena
     if naive:
         threads.start(NULL)
@@ -269,6 +289,29 @@ cdef int wait_to_read(Block* block) except -1:
     return raise_failure(block.error) if block.error else 0
 
 
+cdef int64_t last_turn(Block* block) noexcept:
+    """Return the turn at which queued work will be done with the block, which may be in the middle of a job."""
+    if block.last_use <= load_word(&completed.value):
+        return 0
+    cdef Job* job = &queue[block.last_use % QUEUE_LENGTH]
+    cdef int step, position, slot, arrays = job.program.input_count + job.program.output_count
+    for step in reversed(range(job.program.step_count)):
+        for position in range(job.program.steps[step].operand_count):
+            slot = job.program.steps[step].operands[position].slot
+            if slot < arrays and job.uses[slot].block == block:
+                return (block.last_use << STEP_BITS) + step + 1
+    return block.last_use << STEP_BITS
+
+
+cdef int await_turn(int64_t wanted) except -1:
+    """No bell rings between a job's steps, so this polls."""
+    while load_word(&turn.value) < wanted:
+        with nogil:
+            threads.help_or_nap(&turn.value, wanted)
+        PyErr_CheckSignals()
+    return 0
+
+
 def waitall():
     """Wait for all queued work, and raise the first failure that no earlier wait has raised."""
     wait(submitted.value)
@@ -298,7 +341,7 @@ def is_naive():
 
 cdef Block* allocate(int64_t size, object card) except NULL:
     """Return a block for a job to fill."""
-    return pool.take(size, load_word(&completed.value), False) if card is None else (<Card>card).take(size)
+    return pool.take(size, load_word(&completed.value), skips_queue()) if card is None else (<Card>card).take(size)
 
 
 cdef Block* allocate_idle(int64_t size, object card) except NULL:
@@ -306,7 +349,7 @@ cdef Block* allocate_idle(int64_t size, object card) except NULL:
     if card is not None:  # whose copies keep their turn in the stream
         return (<Card>card).take(size)
     cdef int64_t number = pool.job_worth_awaiting(size, load_word(&completed.value))
-    if number:
+    if number and not skips_queue():
         wait(number)
     cdef Block* block = pool.take(size, load_word(&completed.value), True)
     block.error = 0

@@ -43,4 +43,4 @@ cdef class Plan:
     cdef public tuple sequel  # (a function for the caller to run on the slots' memory, the next plan), or None
 
 
-cdef int replay(const Program* program, char** slots, Team* team, int64_t* times) noexcept nogil
+cdef int replay(const Program* program, char** slots, Team* team, int64_t* times, int64_t* progress) noexcept nogil

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
 from gluonic._ext.launch cimport Launch
-from gluonic._ext.sync cimport now_ns
+from gluonic._ext.sync cimport add_word, now_ns
 
 
 cdef extern from "<alloca.h>" nogil:
@@ -40,8 +40,11 @@ cdef class Plan:
         free(self.operands)
 
 
-cdef int replay(const Program* program, char** slots, Team* team, int64_t* times) noexcept nogil:
-    """Run the steps, and note in `times`, if given, when each begins. Return 0, or the failed one's number from 1."""
+cdef int replay(const Program* program, char** slots, Team* team, int64_t* times, int64_t* progress) noexcept nogil:
+    """Run the steps, and return 0, or the failed one's number from 1.
+
+    If given, `times` takes the time at which each begins, and `progress` counts those before it.
+    """
     cdef char** addresses = <char**>alloca(sizeof(char*) * (program.most_operands + 1))
     cdef int64_t* words = <int64_t*>slots[program.input_count + program.output_count + WORDS]
     cdef Step* step
@@ -50,6 +53,8 @@ cdef int replay(const Program* program, char** slots, Team* team, int64_t* times
     for index in range(program.step_count):
         if times:
             times[index] = now_ns()
+        if progress and index:
+            add_word(progress, 1)
         step = &program.steps[index]
         for position in range(step.operand_count):
             operand = &step.operands[position]

@@ -32,4 +32,5 @@ cdef Team* enter_as_leader() noexcept nogil
 cdef void leave_as_leader() noexcept nogil
 cdef void announce_work() noexcept nogil
 cdef void announce_progress() noexcept nogil
+cdef void help_or_nap(int64_t* progress, int64_t goal) noexcept nogil
 cdef bint help_until(int64_t* progress, int64_t goal, double seconds) noexcept nogil

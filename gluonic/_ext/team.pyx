@@ -8,6 +8,7 @@ when every thread has shown up: a thread that is busy in Python, or descheduled,
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap
+from posix.unistd cimport usleep
 
 from gluonic._ext.sync cimport (
     HAS_OPENMP, Bell, add_word, bell_init, bell_ring, bell_wait, load_word, now_ns, pthread_atfork, relax,
@@ -165,6 +166,14 @@ cdef bint help_until(int64_t* progress, int64_t goal, double seconds) noexcept n
     if seated:
         store_word(&guest_seat_taken, 0)
     return load_word(progress) >= goal
+
+
+cdef void help_or_nap(int64_t* progress, int64_t goal) noexcept nogil:
+    """Spend a moment waiting. With one thread allowed there is nothing to help with, and spinning would take its core."""
+    if threads > 1:
+        help_until(progress, goal, 0.001)
+    else:
+        usleep(500)
 
 
 cdef void reset_in_child() noexcept nogil:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from gluonic import _primitives as p
-from gluonic._base import dtypes
+from gluonic._base import dtypes, settings
 from gluonic._base.dtypes import DType
 from gluonic._compiler.function import Result
 from gluonic._ext.modes import api_level, is_np_array, is_training
@@ -138,11 +138,27 @@ def sync_batch_norm(
     ndev: Count = 1,
     key: str = "",
 ) -> Result:
-    """Apply `BatchNorm_v1`. Training takes only one device, so `key`, the layer's name among them, decides nothing."""
-    is_alone = ndev == 1 or use_global_stats or not is_training()
-    require(is_alone, f"statistics cannot be shared among {ndev} devices: pass ndev=1, and the whole batch.")
-    flags = {"fix_gamma": fix_gamma, "use_global_stats": use_global_stats, "output_mean_var": output_mean_var}
-    return batch_norm_v1(data, gamma, beta, moving_mean, moving_var, eps=eps, momentum=momentum, **flags)
+    """Apply `BatchNorm_v1`, in training by the statistics of all ranks of a data-parallel job.
+
+    Each rank takes one device, and the order of the calls pairs up the layers, so `key` decides nothing.
+    """
+    ranks, trains = settings.launched_ranks(), is_training() and not use_global_stats
+    require(
+        ndev in (1, ranks) or not trains,
+        f"one process cannot share statistics among {ndev} devices: start a rank for each.",
+    )
+    flags: dict[str, Any] = {"fix_gamma": fix_gamma, "output_mean_var": output_mean_var}
+    inputs, is_shared = (data, gamma, beta, moving_mean, moving_var), trains and ranks > 1
+    alone = batch_norm_v1(*inputs, eps=eps, momentum=momentum, use_global_stats=use_global_stats or is_shared, **flags)
+    if not is_shared:
+        return alone
+    dtype, (x, scale, shift, *moving) = in_floats(data.move_axis(1, -1), *inputs[1:])
+    moments = fused.moments_over_ranks(x)
+    y = p.fixed_norm(x, *moments, p.full(scale.shape, 1, x.dtype) if fix_gamma else scale, shift, eps=eps)
+    outputs = [y.astype(_result_dtype(data, dtype)).move_axis(-1, 1), *(each.astype(dtype) for each in moments)]
+    steps = zip(inputs[3:], moving, moments, strict=True)
+    updates = {state: (old * momentum + new * (1 - momentum)).astype(state.dtype) for state, old, new in steps}
+    return Result(outputs[: len(alone.outputs)], updates)
 
 
 @operator("LayerNorm", "_npx_layer_norm", outputs=_with_statistics("std"), precision="float32")

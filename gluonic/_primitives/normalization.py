@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from gluonic._base import dtypes
 from gluonic._primitives.core import Primitive, Shape, Type, Value, common_dtype
 from gluonic._primitives.indexing import pick, spread
 from gluonic._primitives.pointwise import f
 from gluonic._primitives.pooling import max_pool, max_unpool, pool_take
 from gluonic._primitives.products import WIDE_FLOATS, Geometry
 from gluonic._primitives.reductions import mean, reduce
-from gluonic._primitives.shaping import stop_gradient
+from gluonic._primitives.shaping import concatenate, slice_along, stop_gradient
 from gluonic._primitives.sources import full
 
 
@@ -163,6 +164,29 @@ def normalized_bias(center: Value, *others: Value, eps: float) -> Type:
 @normalized_bias.decomposition
 def _normalized_bias(center: Value, variance: Value, gamma: Value, beta: Value, *bias: Value, eps: float) -> Value:
     return sum(bias, -center) * _gain(variance, gamma, eps) + beta
+
+
+@Primitive
+def sum_over_ranks(x: Value) -> Type:
+    """The sum of the values that the ranks of a data-parallel job have at this point."""
+    return x.type
+
+
+sum_over_ranks.vjp(lambda grad, out, x: (sum_over_ranks(grad),))
+
+
+def moments_over_ranks(x: Value) -> tuple[Value, Value]:
+    """Return the mean and the variance along all but the last axis, of the ranks' batches together."""
+    axes, count, channels = _batch_axes(x), x.size // max(x.shape[-1], 1), x.shape[-1]
+    center = reduce("sum", x, axes).flatten() / max(count, 1)
+    squares = reduce("sum", f.square(x - center), axes).flatten().astype(dtypes.float64)
+    center = center.astype(squares.dtype)  # in which the difference of two large sums keeps its digits
+    sums = concatenate(
+        full((channels,), count, center.dtype), center * count, squares + f.square(center) * count, axis=0
+    )
+    total = sum_over_ranks(sums)
+    counts, firsts, seconds = (slice_along(total, 0, i * channels, (i + 1) * channels) for i in range(3))
+    return (firsts / counts).astype(x.dtype), f.maximum(seconds / counts - f.square(firsts / counts), 0).astype(x.dtype)
 
 
 def standardized(x: Value, axes: Shape, eps: float) -> tuple[Value, Value, Value]:

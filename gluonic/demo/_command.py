@@ -27,15 +27,19 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from gluonic.demo import _idx, _train  # here, so that --help need not load the framework
+    from gluonic import horovod  # here, so that --help need not load the framework
+    from gluonic.demo import _idx, _train
 
+    horovod.init()
+    is_first = horovod.rank() == 0
     training, test = _idx.read_folder(options.data.expanduser())
     with tempfile.TemporaryDirectory() as scratch:
         prefix = Path(options.output or scratch).expanduser() / _MODEL
         files = _train.model_files(prefix)
-        _prepare_output(prefix.parent, files)
         source = "Fashion-MNIST (Zalando Research)" if options.data == SAMPLE else options.data
-        print(f"{source}: {len(training.labels):,} training and {len(test.labels):,} test images", flush=True)
+        if is_first:
+            _prepare_output(prefix.parent, files)
+            print(f"{source}: {len(training.labels):,} training and {len(test.labels):,} test images", flush=True)
         _train.run(
             training,
             test,
@@ -46,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
             half=options.amp,
             quantizes=options.int8,
         )
-    if options.output:
+    if options.output and is_first:
         print(f"saved {files[0]} and {files[1]}")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from gluonic import amp, autograd, gluon, initializer, lr_scheduler, metric, random
+from gluonic import horovod as hvd
 from gluonic import ndarray as nd
 from gluonic.base import MXNetError
 from gluonic.contrib.quantization import quantize_net
@@ -40,14 +41,20 @@ def to_input(images: nd.NDArray) -> nd.NDArray:
 def train(net: gluon.HybridBlock, batches: DataLoader, epochs: int, half: str | None) -> None:
     updates = epochs * len(batches)
     schedule = lr_scheduler.CosineScheduler(updates, base_lr=LEARNING_RATE, warmup_steps=updates // 10)
-    trainer = gluon.Trainer(net.collect_params(), "adam", {"learning_rate": LEARNING_RATE, "lr_scheduler": schedule})
+    hvd.broadcast_parameters(net.collect_params())
+    trainer = hvd.DistributedTrainer(
+        net.collect_params(), "adam", {"learning_rate": LEARNING_RATE, "lr_scheduler": schedule}
+    )
     if half:
         amp.init_trainer(trainer)
     cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
     cross_entropy.hybridize()
+    is_quiet = hvd.rank() > 0 or None  # None shows progress only on a terminal
     for epoch in range(1, epochs + 1):
         total_loss, seen = nd.zeros(1), 0
-        for images, labels in tqdm(batches, desc=f"epoch {epoch}/{epochs}", unit="batch", leave=False, disable=None):
+        for images, labels in tqdm(
+            batches, desc=f"epoch {epoch}/{epochs}", unit="batch", leave=False, disable=is_quiet
+        ):
             inputs = to_input(images)
             with autograd.record():
                 loss = cross_entropy(net(inputs), labels)
@@ -56,7 +63,9 @@ def train(net: gluon.HybridBlock, batches: DataLoader, epochs: int, half: str | 
             trainer.step(len(labels))
             total_loss += loss.detach().sum()  # read only after the epoch, so that Python never waits for the engine
             seen += len(labels)
-        print(f"epoch {epoch}/{epochs}: loss {total_loss.asscalar() / seen:.4f}", flush=True)
+        mean_loss = hvd.allreduce(total_loss / seen).asscalar()
+        if hvd.rank() == 0:
+            print(f"epoch {epoch}/{epochs}: loss {mean_loss:.4f}", flush=True)
 
 
 def predict(net: gluon.HybridBlock, batches: DataLoader) -> np.ndarray:
@@ -84,18 +93,25 @@ def run(
     seed: int,
     half: str | None = None,
     quantizes: bool = False,
-) -> float:
-    """Train, export to the files that start with `prefix`, check the exported model, and return the test accuracy."""
+) -> None:
+    """Train, on all ranks. Then on the first, test, export to the files that start with `prefix`, and check those."""
     random.seed(seed)
     net = build_network(classes=int(max(training.labels.max(), test.labels.max())) + 1)
     net.initialize(initializer.Xavier())
     net.hybridize()
 
+    ranks = hvd.size()
+    if min(batch_size, len(training.labels)) < ranks:
+        raise MXNetError(f"{ranks} ranks cannot share a smaller batch: give a larger --batch-size, or fewer ranks.")
+    shard = ArrayDataset(*training).take(len(training.labels) // ranks * ranks).shard(ranks, hvd.rank())
     start = time.perf_counter()
     with amp.autocast(half) if half else contextlib.nullcontext():
-        train(net, DataLoader(ArrayDataset(*training), batch_size, shuffle=True), epochs, half)
+        train(net, DataLoader(shard, batch_size // ranks, shuffle=True), epochs, half)
     seconds = time.perf_counter() - start
-    print(f"trained in {seconds:.1f} s: {epochs * len(training.labels) / seconds:,.0f} images per second")
+    if hvd.rank() > 0:
+        return
+    where = f" on {ranks} ranks" if ranks > 1 else ""
+    print(f"trained in {seconds:.1f} s{where}: {epochs * len(training.labels) / seconds:,.0f} images per second")
 
     test_batches = DataLoader(ArrayDataset(*test), batch_size)
     scores = predict(net, test_batches)
@@ -112,4 +128,3 @@ def run(
         samples = [to_input(nd.array(training.images[:CALIBRATION_IMAGES]))]
         quantized = quantize_net(reloaded, calib_data=samples, calib_mode="entropy")
         print(f"in 8-bit integers: {accuracy(test, predict(quantized, test_batches)):.2%}")
-    return accuracy(test, scores)

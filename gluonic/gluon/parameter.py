@@ -56,6 +56,7 @@ class Parameter:
 
     _has_owner = False  # whether a block or a ParameterDict has given it a unique name
     _trainer_ref: weakref.ref[Any] | None = None
+    _on_first_values: Any = None  # a function of the arrays, to call once when they are made
     _keeps_np = False  # whether its block last ran on `np` arrays while the `np` flags were off
 
     def __init__(
@@ -399,6 +400,8 @@ class Parameter:
             self._ctx_map = {_memory_of(ctx): index for index, ctx in enumerate(ctx_list)}
             keeps = is_spare and ctx_list[0] == values.context
             self._hold([values] * keeps + [values.copyto(ctx) for ctx in ctx_list[keeps:]])
+            if (function := vars(self).pop("_on_first_values", None)) is not None:
+                function(self._data)
         self._tell_trainer()
 
     def _hold(self, arrays: list[NDArray]) -> None:

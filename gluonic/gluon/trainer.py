@@ -8,9 +8,11 @@ from typing import Any, TypeAlias
 from gluonic import autograd
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
+from gluonic.gluon import _replicas
 from gluonic.gluon.parameter import Parameter
-from gluonic.kvstore._choice import check_store, chosen_store, updates_by_default
+from gluonic.kvstore._choice import check_store, chosen_store, is_in_step, pushpull_all, updates_by_default
 from gluonic.kvstore._compression import Compression
+from gluonic.kvstore.asynchronous import AsyncStore
 from gluonic.kvstore.base import KVStoreBase, copy_to_all, is_built_in, summed
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.optimizer import Optimizer, Updater, create
@@ -29,8 +31,9 @@ class Trainer:
     """Updates parameters from their gradients, summed over the devices that hold them.
 
     With `update_on_kvstore`, the optimizer runs once and its result is copied to the other devices. Without, it runs
-    on each. `kvstore` 'local', 'device' and None give the same results, and work on the parameters' own arrays. Any
-    other store, or one given as an object, is reached through its `broadcast` and `pushpull`.
+    on each. `kvstore` 'local', 'device' and None give the same results, and work on the parameters' own arrays. So
+    do 'dist_sync' and 'horovod', which start all ranks from rank 0's values, and sum their gradients. Any other store
+    is reached through its `broadcast` and `pushpull`.
     """
 
     _block: Any = None  # a link to the one whose parameters these are
@@ -48,6 +51,7 @@ class Trainer:
         update_on_kvstore: bool | None = None,
     ) -> None:
         check_store(kvstore)
+        kvstore = chosen_store(kvstore, True) if is_in_step(kvstore) else kvstore
         if compression_params:
             Compression(compression_params)  # checks them
             if not kvstore:
@@ -65,12 +69,17 @@ class Trainer:
         self._updaters = [Updater(optimizer)]  # one for each device
         self._compression_params = compression_params
         self._kvstore_params = {"kvstore": kvstore, "update_on_kvstore": update_on_kvstore}
-        self._is_store_apart = bool(kvstore) and not is_built_in(kvstore)  # it has arrays of its own
+        self._is_store_apart = bool(kvstore) and not (
+            is_built_in(kvstore) or is_in_step(kvstore)
+        )  # with arrays of its own
+        self._peers = kvstore if is_in_step(kvstore) else None
         self._kvstore: Any = None
         self._update_on_kvstore: bool | None = None
         self._kv_initialized = False
         self._params_to_init: list[Parameter] = []  # those that a store apart has yet to be given
         self._claim_parameters()
+        if self._peers is not None:
+            _replicas.broadcast_values(self._peers._group, dict(enumerate(self._params)), 0)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -210,10 +219,16 @@ class Trainer:
             if wanted is None:
                 is_dense = all(parameter._grad_stype == "default" for parameter in params)
                 wanted = can_update and (
-                    has_sparse_weight or (is_dense and is_whole_step and updates_by_default(store))
+                    has_sparse_weight
+                    or isinstance(store, AsyncStore)
+                    or (is_dense and is_whole_step and updates_by_default(store))
                 )
             if self._compression_params:
                 store.set_gradient_compression(self._compression_params)
+            if not wanted and isinstance(store, AsyncStore):
+                raise ValueError(
+                    "Trainer: dist_async updates in the store. Leave update_on_kvstore unset, and call step."
+                )
             if wanted and not self._is_store_apart:
                 store._set_updater(self._updaters[0])
             elif wanted:
@@ -224,6 +239,8 @@ class Trainer:
 
     def _values_replaced(self, parameter: Parameter) -> None:
         """Called when a parameter is set or loaded. The optimizer's states are kept."""
+        if self._peers is not None:
+            return
         if self._update_on_kvstore and not self._is_store_apart:
             self._kvstore, self._update_on_kvstore, self._kv_initialized = None, None, False
         elif self._update_on_kvstore and parameter not in self._params_to_init:
@@ -240,6 +257,8 @@ class Trainer:
         self._params_to_init = [parameter for parameter in self._params_to_init if parameter._data is None]
 
     def _allreduce_grads(self) -> None:
+        if self._peers is not None:
+            return _replicas.sum_gradients(self._peers._group, self._params, self._peers._sum_over_ranks)
         if self._params_to_init:
             self._init_params()
         for index, parameter in enumerate(self._params):
@@ -299,10 +318,11 @@ class Trainer:
             return
         if self._params_to_init:
             self._init_params()
-        for index in due:
-            weights, grads = self._params[index]._data or [], self._params[index]._grad or []
-            self._kvstore.pushpull(index, _fresh(weights, grads), out=weights, priority=-index)
-            for weight in weights:
+        weights = [self._params[index]._data or [] for index in due]
+        grads = [_fresh(copies, self._params[index]._grad or []) for index, copies in zip(due, weights, strict=True)]
+        pushpull_all(self._kvstore, due, grads, weights)
+        for copies in weights:
+            for weight in copies:
                 weight._fresh_grad = False
 
     def _work_by_device(self, ignore_stale_grad: bool) -> list[_Work]:

@@ -1,6 +1,7 @@
-"""Stores that sum arrays over devices, and share the result."""
+"""Stores that sum arrays over devices and ranks, and share the result."""
 
 from gluonic.kvstore.base import KVStoreBase, TestStore, create
+from gluonic.kvstore.distributed import Horovod
 from gluonic.kvstore.kvstore import KVStore
 
-__all__ = ["KVStore", "KVStoreBase", "TestStore", "create"]
+__all__ = ["Horovod", "KVStore", "KVStoreBase", "TestStore", "create"]

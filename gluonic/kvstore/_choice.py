@@ -1,10 +1,14 @@
 """Which store a training loop uses, and whether the optimizer runs in it."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from gluonic._base.errors import MXNetError
-from gluonic.kvstore.base import KVStoreBase, check_name, create, is_built_in
+from gluonic.kvstore.asynchronous import AsyncStore
+from gluonic.kvstore.base import SYNCHRONOUS, KVStoreBase, check_name, create, is_built_in
+from gluonic.kvstore.distributed import InStep
+from gluonic.kvstore.kvstore import KVStore
 
 
 def check_store(kvstore: Any) -> None:
@@ -23,5 +27,21 @@ def chosen_store(kvstore: Any, is_needed: bool) -> Any:
     return create(kvstore) if isinstance(kvstore, str) else kvstore
 
 
+def is_in_step(kvstore: Any) -> bool:
+    """Whether a store, or the one of a name, belongs to a synchronous job."""
+    return kvstore.lower() in (*SYNCHRONOUS, "horovod") if isinstance(kvstore, str) else isinstance(kvstore, InStep)
+
+
+def pushpull_all(store: Any, keys: Sequence[Any], values: Sequence[Any], outs: Sequence[Any]) -> None:
+    """Our own stores take all keys in one call, and so in few messages."""
+    if not isinstance(store, KVStore):
+        for number, (key, value, out) in enumerate(zip(keys, values, outs, strict=True)):
+            store.pushpull(key, value, out=out, priority=-(key if isinstance(key, int) else number))
+    elif keys:
+        store.pushpull(keys, values, out=outs)
+
+
 def updates_by_default(store: KVStoreBase) -> bool:
+    if isinstance(store, AsyncStore):
+        return True
     return store.is_capable(KVStoreBase.OPTIMIZER) and os.environ.get("MXNET_UPDATE_ON_KVSTORE", "1").strip() != "0"

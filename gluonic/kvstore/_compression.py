@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
+
 from gluonic import autograd
 from gluonic import ndarray as nd
 from gluonic._base.errors import MXNetError
@@ -21,9 +23,10 @@ class Compression:
                 "'threshold', which for '2bit' is positive."
             )
         self._residuals: dict[Hashable, NDArray] = {}
+        self.is_on, self.settings = self._kind != "none", (self._kind, self._threshold)
 
     def __call__(self, source: Hashable, grad: NDArray) -> NDArray:
-        if self._kind == "none":
+        if not self.is_on:
             return grad
         if grad.stype != "default":
             raise MXNetError(f"Cannot compress a {grad.stype} gradient: use dense ones, or no compression.")
@@ -32,3 +35,15 @@ class Compression:
             sent = 2 * (total > limit) - 1 if self._kind == "1bit" else nd.sign(total) * (abs(total) >= limit) * limit
             self._residuals[source] = total - sent
         return sent
+
+    def packed(self, source: Hashable, grad: NDArray) -> np.ndarray:
+        """Return the rounded gradient as it travels: a row of bits for the positive elements, and in '2bit' one for
+        the negative.
+        """
+        sent = self(source, grad).asnumpy().ravel()
+        return np.packbits([sent > 0, sent < 0] if self._kind == "2bit" else [sent > 0], axis=1)
+
+    def unpacked(self, bits: np.ndarray, like: NDArray) -> NDArray:
+        signs = np.unpackbits(bits, axis=1, count=like.size).view(np.int8)
+        steps, size = (signs[0] - signs[1], self._threshold) if self._kind == "2bit" else (2 * signs[0] - 1, 1)
+        return (nd.array(steps, like.context, np.int8).astype(like.dtype) * size).reshape(like.shape)

@@ -16,6 +16,10 @@ __all__ = ["KVStoreBase", "TestStore", "create"]
 
 _Class = TypeVar("_Class", bound=type)
 _ONE_MACHINE = ("local", "device", "nccl")  # also with an ending, such as local_allreduce_cpu
+SYNCHRONOUS, ASYNCHRONOUS = (
+    ("dist", "dist_sync", "dist_device_sync", "dist_sync_device"),
+    ("dist_async", "dist_async_device"),
+)
 
 
 class KVStoreBase:
@@ -115,7 +119,11 @@ class TestStore(OneWorker):
 
 
 def create(name: str = "local") -> Any:
-    """Return a new store: 'local' or 'device', which give the same results, or one that has been registered."""
+    """Return a new store: 'local' or 'device' for one process; 'dist_sync', 'dist_device_sync', 'dist_async' or
+    'horovod' for the ranks of an MPI job; or one that has been registered.
+    """
+    from gluonic.kvstore.asynchronous import AsyncStore
+    from gluonic.kvstore.distributed import SyncStore
     from gluonic.kvstore.kvstore import KVStore
 
     if not isinstance(name, str):
@@ -123,7 +131,8 @@ def create(name: str = "local") -> Any:
     if name.lower() in KVStoreBase.kv_registry:
         return KVStoreBase.kv_registry[name.lower()]()
     check_name(name)
-    return KVStore(name.lower())
+    name = name.lower()
+    return (SyncStore if name in SYNCHRONOUS else AsyncStore if name in ASYNCHRONOUS else KVStore)(name)
 
 
 def is_built_in(name: Any) -> bool:
@@ -133,10 +142,9 @@ def is_built_in(name: Any) -> bool:
 
 
 def check_name(name: str) -> None:
-    if not (is_built_in(name) or name.lower() in KVStoreBase.kv_registry):
-        is_distributed = name.lower().startswith(("dist", "horovod", "byteps"))
-        cause = "gluonic does not train on several machines yet" if is_distributed else "there is no such store"
-        raise MXNetError(f"kvstore {name!r}: {cause}. Use local, device, {', '.join(KVStoreBase.kv_registry)}.")
+    if not (is_built_in(name) or name.lower() in (*SYNCHRONOUS, *ASYNCHRONOUS, *KVStoreBase.kv_registry)):
+        choices = ", ".join(["local", "device", "dist_sync", "dist_async", *KVStoreBase.kv_registry])
+        raise MXNetError(f"kvstore {name!r}: there is no such store. Use {choices}.")
 
 
 def listed(arrays: Any) -> list[Any]:

@@ -49,13 +49,19 @@ class KVStore(OneWorker):
         """Sum the values. With an optimizer the sum is a gradient for the stored array, and otherwise replaces it."""
         given = self._by_key("push", key, value)
         with autograd.pause():
-            sums = [self._sum(each, arrays).detach().as_nd_ndarray() for each, arrays in given.items()]
-            stored = [self._values[each] for each in given]
+            self._apply(list(given), self._sums(given))
+
+    def _sums(self, given: dict[Any, list[NDArray]]) -> list[NDArray]:
+        return [self._sum(each, arrays).detach().as_nd_ndarray() for each, arrays in given.items()]
+
+    def _apply(self, keys: list[Any], sums: list[NDArray]) -> None:
+        with autograd.pause():
+            stored = [self._values[each] for each in keys]
             sums = [total.as_in_context(array.context) for total, array in zip(sums, stored, strict=True)]
             if isinstance(self._updater, Updater):
-                self._updater(list(given), sums, stored)
+                self._updater(keys, sums, stored)
             elif self._updater is not None:
-                for arguments in zip(given, sums, stored, strict=True):
+                for arguments in zip(keys, sums, stored, strict=True):
                     self._updater(*arguments)
             else:
                 for total, array in zip(sums, stored, strict=True):
@@ -76,12 +82,16 @@ class KVStore(OneWorker):
         for each, arrays in targets.items():
             if len(arrays) != len(wanted[each]) or any(array.stype != "row_sparse" for array in arrays):
                 raise MXNetError(f"row_sparse_pull of {each!r}: out must be row_sparse arrays, each with its row_ids.")
+        self._refresh_rows(wanted)
         with autograd.pause():
             for each, arrays in targets.items():
                 stored = self._values[each]
                 stored = stored if stored.stype == "row_sparse" else stored.tostype("row_sparse")
                 for array, rows in zip(arrays, wanted[each], strict=True):
                     stored.retain(rows.as_nd_ndarray().reshape(-1).as_in_context(stored.context)).copyto(array)
+
+    def _refresh_rows(self, wanted: dict[Any, list[NDArray]]) -> None:
+        """Bring these rows of the stored arrays up to date, as they always are in one process."""
 
     def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
         """`init`, and then `pull`."""

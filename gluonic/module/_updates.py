@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gluonic.kvstore import KVStore
-from gluonic.kvstore._choice import chosen_store, updates_by_default
+from gluonic.kvstore._choice import chosen_store, pushpull_all, updates_by_default
 from gluonic.kvstore.base import copy_to_all, summed
+from gluonic.kvstore.distributed import SyncStore
 from gluonic.optimizer import Updater
 
 _ByDevice = Sequence[Sequence[Any]]
@@ -35,13 +36,9 @@ def _update_params_on_kvstore(
     param_arrays: _ByDevice, grad_arrays: _ByDevice, kvstore: Any, param_names: Sequence[str]
 ) -> None:
     due = [each for each in zip(param_names, grad_arrays, param_arrays, strict=True) if each[1][0] is not None]
-    if type(kvstore) is not KVStore:
-        for index, (name, grads, weights) in enumerate(due):
-            kvstore.pushpull(name, grads, out=weights, priority=-index)
-    elif due:  # it works on the first device's weights, and so sees what has been written to them
+    if type(kvstore) in (KVStore, SyncStore):  # it works on the first device's weights, and so sees writes to them
         kvstore._values.update({name: weights[0] for name, _, weights in due})
-        names, grads, weights = zip(*due, strict=True)
-        kvstore.pushpull(names, grads, out=weights)
+    pushpull_all(kvstore, *([each[part] for each in due] for part in range(3)))
 
 
 def _update_params(
@@ -53,11 +50,11 @@ def _update_params(
     param_names: Sequence[str] | None = None,
 ) -> None:
     due = [index for index, grads in enumerate(grad_arrays) if grads[0] is not None]
-    for index in due:
-        if kvstore is not None:
-            kvstore.pushpull(param_names[index] if param_names else index, grad_arrays[index], priority=-index)
-        elif num_device > 1:
-            copy_to_all(summed(grad_arrays[index]), grad_arrays[index])
+    sums = [grad_arrays[index] for index in due]
+    if kvstore is not None:
+        pushpull_all(kvstore, [param_names[index] if param_names else index for index in due], sums, sums)
+    for copies in sums if kvstore is None and num_device > 1 else ():
+        copy_to_all(summed(copies), copies)
     for slot in range(num_device):
         updater.optimizer._set_current_context(slot)
         grads, weights = ([arrays[index][slot] for index in due] for arrays in (grad_arrays, param_arrays))

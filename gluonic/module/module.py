@@ -14,6 +14,7 @@ from gluonic._base.errors import MXNetError, MXNetValueError
 from gluonic._base.files import FilePath
 from gluonic.initializer import InitDesc
 from gluonic.io.base import DataDesc, described
+from gluonic.kvstore.asynchronous import AsyncStore
 from gluonic.kvstore.base import listed
 from gluonic.module import _checkpoints, _updates
 from gluonic.module._checkpoints import Params
@@ -256,7 +257,8 @@ class Module(BaseModule):
             return
         devices, names, arg_params = len(self._context), self._param_names, self.get_params()[0]
         store, in_store = _updates._create_kvstore(kvstore, devices, arg_params)
-        rescale_grad = 1 / ((self._exec_group.batch_size or 1) * (store.num_workers if store else 1))
+        summed_batches = store.num_workers if store and not isinstance(store, AsyncStore) else 1
+        rescale_grad = 1 / ((self._exec_group.batch_size or 1) * summed_batches)
         idx2name = dict(enumerate(name for name in names for _ in range(1 if in_store else devices)))
         if not isinstance(optimizer, Optimizer):
             options = {"rescale_grad": rescale_grad, "sym": self._symbol, "param_idx2name": idx2name}

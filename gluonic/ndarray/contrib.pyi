@@ -34,7 +34,7 @@ def RROIAlign(data: Any = ..., rois: Any = ..., pooled_size: Any = ..., spatial_
 def SparseEmbedding(data: Any = ..., weight: Any = ..., input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = ..., deterministic: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply `Embedding`. Whatever the last two attributes say, the gradient is row-sparse and deterministic."""
 def SyncBatchNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., ndev: Any = ..., key: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Apply `BatchNorm_v1`. Training takes only one device, so `key`, the layer's name among them, decides nothing."""
+    """Apply `BatchNorm_v1`, in training by the statistics of all ranks of a data-parallel job."""
 def adabelief_update(*args: Any, **options: Any) -> Any:
     """Take a step of AdaBelief, whose variance is about the mean, scaled by `eta`. A rescale_grad of 0 or NaN skips it. The arguments are weight, grad, mean, var, rescale_grad, lr and eta."""
 def adamw_update(*args: Any, **options: Any) -> Any:

@@ -186,7 +186,7 @@ def softsign(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...
 def stop_gradient(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a copy through which no gradient flows."""
 def sync_batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., ndev: Any = ..., key: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
-    """Apply `BatchNorm_v1`. Training takes only one device, so `key`, the layer's name among them, decides nothing."""
+    """Apply `BatchNorm_v1`, in training by the statistics of all ranks of a data-parallel job."""
 def tensor_poisson(lam: Any = ..., shape: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Draw from the Poisson distribution with mean `lam`, `shape` times for each element."""
 def topk(data: Any = ..., axis: Any = ..., k: Any = ..., ret_typ: Any = ..., is_ascend: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

@@ -85,6 +85,14 @@ class Optimizer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({**vars(Optimizer()), **state})  # either MXNet's files lack some attributes
 
+    @property
+    def _unwrapped(self) -> Optimizer:
+        """The optimizer that a file of states holds in place of this one."""
+        return self
+
+    def _replaced_by(self, loaded: Optimizer) -> Optimizer:
+        return loaded
+
     @staticmethod
     def register(klass: _Class) -> _Class:
         """Decorate a subclass, so that it can be created by its name."""

@@ -59,18 +59,19 @@ class Updater:
 
     def get_states(self, dump_optimizer: bool = False) -> bytes:
         """Return the states as a pickle. `dump_optimizer` adds the optimizer, with its counts and its scheduler."""
-        contents = (self.states, self.optimizer) if dump_optimizer else self.states
+        contents = (self.states, self.optimizer._unwrapped) if dump_optimizer else self.states
         return _pickles.dumps(contents, getattr(self.optimizer, "_generation", api_level()))
 
     def set_states(self, states: bytes) -> None:
         """Take what `get_states` returned, here or in MXNet. Only arrays, optimizers and schedulers are loaded."""
-        self._take(*_pickles.loads(states, self.optimizer, "the given bytes"))
+        self._take(*_pickles.loads(states, self.optimizer._unwrapped, "the given bytes"))
 
     def _take(self, states: dict[Any, Any], optimizer: Optimizer | None) -> None:
         self.states, self.states_synced = states, {}
         if optimizer is not None:
             optimizer.param_dict = self.optimizer.param_dict
-            self.optimizer, self.aggregate_updates = optimizer, _takes_lists(type(optimizer))
+            self.optimizer = self.optimizer._replaced_by(optimizer)
+            self.aggregate_updates = _takes_lists(type(self.optimizer))
 
     def _save(self, fname: FilePath, dump_optimizer: bool) -> None:
         pickled = self.get_states(dump_optimizer)
@@ -82,7 +83,7 @@ class Updater:
         self._take_checked(fname, *self._read(fname), shapes)
 
     def _read(self, fname: FilePath) -> tuple[dict[Any, Any], Optimizer | None]:
-        return _pickles.loads(_pickles.read(fname), self.optimizer, f"'{fname}'")
+        return _pickles.loads(_pickles.read(fname), self.optimizer._unwrapped, f"'{fname}'")
 
     def _take_checked(self, fname: FilePath, states: Any, optimizer: Optimizer | None, shapes: Any) -> None:
         if shapes is not None and (misfits := [*_misfits(states, shapes, optimizer or self.optimizer)]):

@@ -62,7 +62,6 @@ def test_compression(store, kind, expected):
         (lambda store: store.push(["a", "c"], [nd.zeros((3, 1))] * 2), "'c' needs init"),
         (lambda store: store.push("a", nd.ones(3)), r"\(3, 1\).*\(3,\)"),
         (lambda store: store.row_sparse_pull("b", nd.ones((3, 1)), row_ids=nd.ones(1)), "must be row_sparse"),
-        (lambda store: mx.kv.create("dist_sync"), "several machines"),
         (lambda store: mx.kv.create("lokal"), "no such store"),
     ],
 )

@@ -165,7 +165,7 @@ def test_a_scheduler_owns_the_rate():
         ({"optimizer": "sdg"}, ValueError, "'sdg'.*sgd"),
         ({"optimizer_params": {"lr": 1}}, TypeError, "'lr'"),
         ({"params": [nd.ones(1)]}, ValueError, "NDArray"),
-        ({"kvstore": "dist_sync"}, MXNetError, "dist_sync"),
+        ({"kvstore": "byteps"}, MXNetError, "byteps.*dist_sync"),
         ({"compression_params": {"type": "3bit"}}, MXNetError, "compress"),
     ],
 )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gluonic._base import settings
 from gluonic._base.dtypes import as_dtype, is_half
 from gluonic._graph import tracing
 from gluonic.context import num_gpus
@@ -70,9 +71,8 @@ class BatchNormReLU(_BatchNorm):
 
 
 class SyncBatchNorm(BatchNorm):
-    """`BatchNorm` along axis 1, for a batch that is spread over `num_devices`: by default, all the GPUs or one CPU.
-
-    Training on more than one device is refused.
+    """`BatchNorm` along axis 1, for a batch that is spread over `num_devices`: by default, the ranks of a
+    distributed job, or else all the GPUs. Training on several devices of one process is refused.
     """
 
     def __init__(
@@ -93,7 +93,8 @@ class SyncBatchNorm(BatchNorm):
         initializers = beta_initializer, gamma_initializer, running_mean_initializer, running_variance_initializer
         super().__init__(1, momentum, epsilon, center, scale, use_global_stats, *initializers, in_channels, **kwargs)
         del self._kwargs["axis"]
-        self._kwargs |= {"ndev": max(num_gpus(), 1) if num_devices is None else num_devices, "key": self.prefix}
+        everywhere = ranks if (ranks := settings.launched_ranks()) > 1 else max(num_gpus(), 1)
+        self._kwargs |= {"ndev": everywhere if num_devices is None else num_devices, "key": self.prefix}
 
     def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
         return F.contrib.SyncBatchNorm(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)
