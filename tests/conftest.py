@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -84,5 +85,29 @@ def run_python(tmp_path):
         )
         assert (result.returncode == 0) == check, result.stderr
         return result.stdout.strip() if check else result.stderr
+
+    return run
+
+
+@pytest.fixture
+def launch(tmp_path, request):
+    """Run Python under a real mpiexec, on a program's text or on arguments."""
+    mpiexec = shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+    if mpiexec is None:
+        pytest.skip("needs the `mpi` extra")
+
+    def run(ranks, program, **variables):
+        start = "import os, sys, time, gluonic as mx, gluonic.horovod as hvd\nfrom gluonic import nd\n"
+        arguments = ["-c", start + textwrap.dedent(program)] if isinstance(program, str) else program
+        paths = os.pathsep.join(map(str, [Path(mx.__file__).parents[1], request.path.parent]))
+        return subprocess.run(
+            [mpiexec, "-n", str(ranks), sys.executable, *map(str, arguments)],
+            env={**os.environ, "PYTHONPATH": paths, **variables},
+            cwd=tmp_path,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
 
     return run

@@ -161,13 +161,18 @@ def cuda_built() -> bool:
     return importlib.util.find_spec("pycuda") is not None
 
 
+def nccl_built() -> bool:
+    """Whether nccl4py is installed."""
+    return importlib.util.find_spec("nccl") is not None
+
+
 def _absent() -> bool:
     """Return False: gluonic does not use this library."""
     return False
 
 
 mpi_enabled = mpi_built
-gloo_built = gloo_enabled = nccl_built = ddl_built = ccl_built = rocm_built = _absent
+gloo_built = gloo_enabled = ddl_built = ccl_built = rocm_built = _absent
 
 
 def start_timeline(file_path: FilePath, mark_cycles: bool = False) -> None:

@@ -13,6 +13,7 @@ from gluonic._base.errors import MXNetError
 from gluonic._ext.array import last_turn, memory_in_turn
 from gluonic._ext.executable import view
 from gluonic._job import Group
+from gluonic.kvstore import _nccl
 from gluonic.kvstore.base import summed
 from gluonic.ndarray.ndarray import NDArray
 
@@ -107,9 +108,14 @@ def allreduce(
                 )
         if group.size == 1:
             return
-        dense = [(array, on_host(array)) for array in arrays if array.stype == "default"]
-        _reduce_dense(group, [host for _, host in dense], operation)
-        _return_to_cards(dense)
+        dense = [array for array in arrays if array.stype == "default"]
+        places = tuple(group.gather_objects(_nccl.place_of(dense)))
+        if all(places) and len(set(places)) == group.size:
+            _nccl.reduce(group, places, dense, operation)
+        else:
+            pairs = [(array, on_host(array)) for array in dense]
+            _reduce_dense(group, [host for _, host in pairs], operation)
+            _return_to_cards(pairs)
         for array in arrays:
             if array.stype != "default":
                 _sum_rows(group, array)

@@ -26,6 +26,7 @@ from .compiler import IMAGES, build_image
 from .toolchain import CACHE, SOURCES, BuildError, build_once, digest, run, toolkit_folder
 
 ILLEGAL_ADDRESS, OUT_OF_RESOURCES = 700, 701
+_MAJOR_VERSIONS = {"cudnn": 9, "nccl": 2}  # cuBLAS has the toolkit's
 
 
 def obstacle():
@@ -69,7 +70,7 @@ def install():
 
 @functools.cache
 def install_library(name):
-    """Load a naive "cublas" or "cudnn" for NVIDIA's real binding to find, and return it. See `libraries/library.h`."""
+    """Load a naive "cublas", "cudnn" or "nccl" for NVIDIA's real binding to find, and return it."""
     driver, sources = install()._name, SOURCES / "libraries"
     major = re.search(r"define CUDA_VERSION (\d+)\d{3}", (toolkit_folder() / "include/cuda.h").read_text())[1]
 
@@ -83,7 +84,7 @@ def install_library(name):
 
     if name == "cublas":
         load(f"libcublasLt.so.{major}", Path(os.devnull))  # the binding loads it first
-    return load(f"lib{name}.so.{major if name == 'cublas' else 9}", sources / f"{name}.cpp")
+    return load(f"lib{name}.so.{_MAJOR_VERSIONS.get(name, major)}", sources / f"{name}.cpp")
 
 
 def is_installed():
