@@ -101,7 +101,7 @@ def drop_stale_translations(modules: list[Extension]) -> None:
 class BuildKernels(build_ext):
     def build_extensions(self) -> None:
         sanitizers = os.environ.get("GLUONIC_SANITIZE")
-        self.sanitize = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-g"] if sanitizers else []
+        self.sanitize = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-O1", "-g1"] if sanitizers else []
         self.openmp = ["-fopenmp"] if self.has_openmp() else []
         if not self.openmp:
             warnings.warn("The C compiler has no OpenMP: gluonic's kernels will use one thread.", stacklevel=1)
