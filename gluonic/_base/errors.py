@@ -17,6 +17,10 @@ class MXNetValueError(MXNetError, ValueError):
     """An argument that MXNet refuses with the one exception in some places, and with the other elsewhere."""
 
 
+class MXNetTypeError(MXNetError, TypeError):
+    """An argument of a kind that an operator cannot take."""
+
+
 class MXNetNotImplementedError(MXNetError, NotImplementedError):
     """An option of NumPy's that arrays here do not have."""
 

@@ -16,7 +16,7 @@ from libc.string cimport memcpy, memset
 from gluonic._ext cimport pool, team as threads
 from gluonic._ext.card cimport Card, holder, synchronize_all
 from gluonic._ext.plan cimport ARENA, CONSTANTS, EXTRA_SLOTS, WORDS, replay
-from gluonic._ext.sync cimport load_word, now_ns, pthread_atfork, store_word
+from gluonic._ext.sync cimport load_word, now_ns, pthread_atfork, start_thread, store_word
 from gluonic._ext.team cimport Team
 
 import sys
@@ -27,6 +27,7 @@ from gluonic._base.errors import MXNetError
 cdef enum:
     QUEUE_LENGTH = 256
     INLINE_NS = 4000  # a job this short is over before another core could fetch its operands
+    LONG_NS = 100000000  # the naive engine gives a longer job a thread, so that the caller can answer Ctrl-C
     SHARED_ARENA_BYTES = 1 << 20
     FAILURES_KEPT = 1024
     STEP_BITS = 24
@@ -40,7 +41,7 @@ cdef:
     Counter submitted, completed
     Counter turn  # the number of the running job, and below STEP_BITS, of its finished steps
     set skippers = set()  # the threads that pass the queue by
-    int64_t reaped = 0
+    int64_t reaped = 0, last_long_job = 0
     int64_t last_card_failure = 0  # counts down, to keep clear of the jobs' numbers
     bint naive = settings.uses_naive_engine()
     dict failures = {}  # job number -> (exception class, message)
@@ -154,6 +155,7 @@ cdef inline bint is_ready(Job* job, int64_t done) noexcept:
 
 cdef int submit(Job* job, Plan plan, object origin) except -1:
     """Run a job now if it is tiny and ready, else queue it. `origin` is the user's line, if the plan may fail."""
+    global last_long_job
     if plan.card is not None:
         return run_on_card(job, plan, origin)
     cdef int64_t done = load_word(&completed.value), number = submitted.value + 1
@@ -187,17 +189,21 @@ cdef int submit(Job* job, Plan plan, object origin) except -1:
     if not naive:
         threads.announce_work()
         return 0
-    with nogil:
-        run_queue()
-    reap()
+    if plan.cost > LONG_NS:
+        last_long_job = number
+    if last_long_job <= done or start_thread(run_queue):
+        with nogil:
+            run_queue(NULL)
+    wait(number)
     return raise_failure(number) if number in failures else 0
 
 
-cdef void run_queue() noexcept nogil:
+cdef void* run_queue(void* unused) noexcept nogil:
     cdef Team* team = threads.enter_as_leader()
     while run_next(team):
         pass
     threads.leave_as_leader()
+    return NULL
 
 
 cdef object user_line():

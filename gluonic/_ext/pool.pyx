@@ -23,8 +23,16 @@ cdef extern from *:
     #else
     #define prefer_huge_pages(start, size)
     #endif
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #define fence(start, size, capacity) \
+        (__asan_unpoison_memory_region(start, size), __asan_poison_memory_region((start) + (size), (capacity) - (size)))
+    #else
+    #define fence(start, size, capacity)
+    #endif
     """
     void prefer_huge_pages(void* start, size_t size)
+    void fence(char* start, int64_t size, int64_t capacity)  # has the sanitizer report any access past `size`
 
 cdef enum:
     PAGE = 4096
@@ -90,6 +98,7 @@ cdef Block* allocate(int index) noexcept:
 
 
 cdef void free_memory(char* data, int64_t capacity) noexcept:
+    fence(data, capacity, capacity)
     if capacity < MAPPED_BYTES:
         free(data)
     else:
@@ -117,8 +126,9 @@ cdef Block* take(int64_t size, int64_t completed, bint idle) except NULL:
             )
     live += block.capacity
     peak_live = max(peak_live, live)
+    fence(block.data, size if block.last_use <= completed else block.capacity, block.capacity)
     if poison:
-        memset(block.data, 0xFF, block.capacity)
+        memset(block.data, 0xFF, size)
     return block
 
 
@@ -145,6 +155,7 @@ cdef Block* take_arena(int64_t size, int64_t completed) except NULL:
         drop_arena()
     if arena == NULL:
         arena = take(size, completed, False)
+        fence(arena.data, arena.capacity, arena.capacity)
     if size > arena.capacity // 4:  # much smaller plans do not keep it alive
         arena.freed_at = active_ns()
     return arena

@@ -1,12 +1,12 @@
 """A graph as a callable on arrays. It compiles and replays exactly as a single operator does."""
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonic._base.collector import collector_paused
 from gluonic._base.errors import MXNetError
+from gluonic._base.once import cached_property
 from gluonic._compiler.function import Compilation
 from gluonic._compiler.steady import Steady
 from gluonic._ext import tape
@@ -16,6 +16,7 @@ from gluonic._ext.modes import is_recording, set_casting_policy
 from gluonic._graph.expansion import Expansion
 from gluonic._graph.nodes import Entry, Node, as_made
 from gluonic._operators.binding import ND
+from gluonic._operators.registry import labelled
 from gluonic._primitives import Value
 
 Monitor = Callable[[Node, list[Any], list[Any]], None]
@@ -45,13 +46,14 @@ class GraphFunction(Dispatcher):
             raise MXNetError(f"{self.__name__} takes {len(self.inputs)} arrays, by position.")
         with compilation:
             result = self._expansion(inputs, compilation.wants_gradients)
-        return compilation.finish(result, self._steady)
+        with labelled(self.__name__, inputs):
+            return compilation.finish(result, self._steady)
 
-    @functools.cached_property
+    @cached_property
     def _expansion(self) -> Expansion:
         return Expansion(self.inputs, self.nodes, self.outputs)
 
-    @functools.cached_property
+    @cached_property
     def _steady(self) -> Steady | None:
         """Inputs that an operator takes as its parameters are likely to be the same from call to call."""
         roles = (
@@ -63,7 +65,7 @@ class GraphFunction(Dispatcher):
         positions = [position for position, entry in enumerate(self.inputs) if entry in parameters]
         return Steady(positions) if positions else None
 
-    @functools.cached_property
+    @cached_property
     def _node_by_node(self) -> "Interpreter":
         return Interpreter(self.inputs, self.nodes, self.outputs, self.__name__, lambda node, inputs, outputs: None)
 

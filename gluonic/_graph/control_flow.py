@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
+from gluonic._base.once import cached_property
 from gluonic._graph import nodes
 from gluonic._graph.cached import graph_function, listed
 from gluonic._graph.deduction import deduce

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from gluonic import name as naming
 from gluonic._base.errors import MXNetError
+from gluonic._base.once import cached_property
 from gluonic._compiler.function import Result
 from gluonic._ext.modes import casting_policy, current_watcher
 from gluonic._graph.kinds import Kind, kind_of

@@ -74,11 +74,11 @@ class ArrayFunction(Described, Dispatcher):
             given = self.operator.bind(values, named)[1]
             if self.operator.is_sparse(self.operator.parse(given, self.__name__)):
                 return None
+        inputs, attrs = self.operator.bind(values, named)
         with compilation:
-            result = self.operator.apply(
-                *self.operator.bind(values, named), label=self.__name__, casting=casting_policy()
-            )
-        return compilation.finish(result)
+            result = self.operator.apply(inputs, attrs, self.__name__, casting=casting_policy())
+        with labelled(self.__name__, inputs, attrs):
+            return compilation.finish(result)
 
     def _call_sparse(self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
         if casting_policy() is None:
@@ -104,7 +104,7 @@ class EagerFunction(Described):
         assert operator.eager is not None
         if policy := casting_policy():
             arrays = operator.cast(arrays, parsed, policy)
-        with labelled(self.__name__):
+        with labelled(self.__name__, arrays, attrs):
             results = operator.eager(*arrays, **parsed)
         results = list(results) if isinstance(results, list | tuple) else [results]
         if self.family.is_np or any(map(has_np_flavour, arrays)):

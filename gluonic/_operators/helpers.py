@@ -9,6 +9,8 @@ from gluonic._base.errors import MXNetError, MXNetValueError
 from gluonic._ext.modes import is_np_default_dtype, is_np_shape
 from gluonic._primitives import Shape, Value
 
+MAX_OUTPUTS = 1 << 20
+
 
 def or_np_default(dtype: Any) -> Any:
     """Return the dtype, or in place of None float64 if `np_default_dtype` asks for it."""
@@ -29,7 +31,12 @@ def require_count(name: str, count: int | None, arrays: Sized) -> None:
     require(count in (None, len(arrays)), f"{name} is {count}, but there are {len(arrays)} arrays.")
 
 
+def require_outputs(count: int) -> None:
+    require(count <= MAX_OUTPUTS, f"{count:,} outputs are too many: an operator has at most {MAX_OUTPUTS:,}.")
+
+
 def numbered_outputs(count: int) -> list[str]:
+    require_outputs(count)
     return [f"output{index}" for index in range(count)] if count > 1 else ["output"]
 
 

@@ -12,7 +12,7 @@ from gluonic._base.errors import MXNetValueError
 from gluonic._ext.modes import is_np_shape
 from gluonic._operators.attributes import Count, Scalar
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import distinct_axes, numbered_outputs, one_axis, require
+from gluonic._operators.helpers import distinct_axes, numbered_outputs, one_axis, require, require_outputs
 from gluonic._operators.registry import Attributes, front_end, operator
 from gluonic._operators.shapes import concat, squeeze
 from gluonic._primitives import Shape, Value
@@ -136,6 +136,7 @@ def split_at(data: Value, *, indices: Shape = (), axis: int = 1, squeeze_axis: b
     size = data.shape[axis]
     require(sections > 0 or (indices and sections == 0), "give a positive number of sections, or indices.")
     if sections:
+        require_outputs(sections)
         width, longer = divmod(size, sections)
         indices = tuple(part * width + min(part, longer) for part in range(sections))
     spans = [range(size)[start:stop] for start, stop in itertools.pairwise((*indices, size))]

@@ -5,20 +5,22 @@ from __future__ import annotations
 import importlib
 import inspect
 import itertools
+import reprlib
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
 from typing import Any, TypeAlias, TypeVar, get_args
 
+from gluonic._base import errors
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError
+from gluonic._base.once import cached_property
 from gluonic._compiler.function import Result
 from gluonic._ext.graph import Undecided as Undecided
 from gluonic._operators import attributes
 from gluonic._operators.attributes import Parser
 from gluonic._operators.casting import EXACT_INPUTS, Policy, Precision
-from gluonic._primitives import Value, provenance
+from gluonic._primitives import Value, literal, provenance, scalar
 
 Attributes: TypeAlias = Mapping[str, Any]
 Body = TypeVar("Body", bound=Callable[..., Any])
@@ -26,6 +28,12 @@ Body = TypeVar("Body", bound=Callable[..., Any])
 OPERATORS: dict[str, Operator] = {}  # by every name that may stand in a symbol file
 # MXNet lets an operator without attributes be given any. Released libraries pass these.
 _STRAY_ATTRIBUTES = {"axis", "dtype"}
+_STRAY_ERRORS: dict[type, type[MXNetError]] = {
+    **dict.fromkeys((ValueError, ZeroDivisionError, OverflowError), errors.MXNetValueError),
+    IndexError: errors.MXNetIndexError,
+    MemoryError: errors.MXNetMemoryError,
+    TypeError: errors.MXNetTypeError,
+}
 # namespace ("nd", "nd.random", "np", ...) -> name -> an operator, or a function whose first argument is a Family
 PUBLIC: dict[str, dict[str, Operator | Callable[..., Any]]] = defaultdict(dict)
 _NAMESPACES = {  # by the first prefix that a name has
@@ -230,7 +238,7 @@ class Operator:
         arguments = self.checked_inputs(inputs, parsed, label, Value)
         provenance.operator = label
         operands = arguments if casting is None else self.cast(arguments, parsed, casting)
-        with labelled(label):
+        with labelled(label, arguments, given):
             result = self.body(*operands, **parsed)
         if not isinstance(result, Result):
             return Result([result] if isinstance(result, Value) else result, {})
@@ -241,17 +249,39 @@ class Operator:
 
 
 class labelled:
-    """A context whose errors get an operator's label."""
+    """A context whose errors get an operator's label.
 
-    def __init__(self, label: str) -> None:
-        self._label = label
+    A body checks for the mistakes that people make. Python's own complaint about any other becomes an MXNetError that
+    quotes the call, and is still caught under its first class.
+    """
+
+    def __init__(self, label: str, inputs: Sequence[Any] = (), attrs: Attributes | None = None) -> None:
+        self._label, self._inputs, self._attrs = label, inputs, attrs or {}
 
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, MXNetError):
             error.args = (f"{self._label}: {error}",)
+        elif kind in _STRAY_ERRORS:
+            arguments = [
+                *map(_described, self._inputs),
+                *(f"{name}={_described(x)}" for name, x in self._attrs.items()),
+            ]
+            raise _STRAY_ERRORS[kind](
+                f"{self._label} cannot take {', '.join(filter(None, arguments)) or 'these arguments'} "
+                f"({str(error) or 'too large'}). Check the shapes, dtypes and attributes against its help()."
+            ) from error
+
+
+def _described(argument: Any) -> str:
+    if isinstance(argument, Value) and argument.node is not None and argument.node.primitive in (literal, scalar):
+        return "..."
+    try:
+        return f"{as_dtype(argument.dtype)}{list(argument.shape)}"
+    except (AttributeError, Undecided, MXNetError):
+        return "" if argument is None else reprlib.repr(argument)
 
 
 def load_numpy_operators() -> None:

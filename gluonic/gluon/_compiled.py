@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from gluonic._base.collector import collector_paused
 from gluonic._base.context import Context, current_context
 from gluonic._base.errors import MXNetError
+from gluonic._base.once import first_calls
 from gluonic._ext import modes
 from gluonic._ext.array import placeholder
 from gluonic._ext.dispatch import array_class
@@ -26,7 +26,6 @@ from gluonic.symbol.symbol import Symbol
 
 GRAPHS_KEPT = 256
 _ARRAY_CLASSES = frozenset((NDArray, ndarray))
-first_calls = threading.RLock()  # tracing settles deferred shapes, which threads must not do at once
 
 
 def map_arrays(function: Callable[[Any], Any], nested: Any) -> Any:

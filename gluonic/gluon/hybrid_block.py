@@ -14,6 +14,7 @@ from gluonic._base import dtypes
 from gluonic._base.context import current_context
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
+from gluonic._base.once import first_calls
 from gluonic._ext.modes import current_trace
 from gluonic._graph import nodes, tracing
 from gluonic._graph.casts import as_saved, without_casts
@@ -23,7 +24,6 @@ from gluonic.gluon._compiled import (
     arrays_in,
     as_placeholders,
     as_symbol,
-    first_calls,
     map_arrays,
     trace_call,
 )

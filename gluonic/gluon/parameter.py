@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import operator
-import threading
 import warnings
 import weakref
 from collections.abc import Collection, Iterator, Sequence
@@ -18,6 +17,7 @@ from gluonic import symbol as sym
 from gluonic._base.context import Context, current_context, one_device, require_usable
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError, MXNetValueError
+from gluonic._base.once import first_calls
 from gluonic._ext.array import spec_of, untouched_zeros
 from gluonic._ext.modes import current_trace
 from gluonic._formats.sparse import STORAGE_TYPES
@@ -34,7 +34,6 @@ _Shape: TypeAlias = tuple[int, ...]
 tensor_types = (Symbol, NDArray)
 
 _DEFAULT_INIT = initializer.Uniform()
-_first_values = threading.RLock()  # several threads may make a block's first call at once
 
 _LARGE_GRADIENT = 1 << 16  # elements
 
@@ -368,7 +367,7 @@ class Parameter:
 
     def _finish_deferred_init(self) -> None:
         """Give the parameter the values that `initialize` promised, now that its shape is known."""
-        with _first_values:
+        with first_calls:
             if not self._deferred_init:
                 return
             if not self._shape_is_known():

@@ -90,7 +90,8 @@ def triu(m: Value, *, k: int = 0) -> Value:
 def lower_coordinates(*, n: int, k: int = 0, m: int) -> list[Value]:
     """Return the rows and the columns of the elements on and below the `k`-th diagonal of an n by m matrix."""
     n, m = max(n, 0), max(m, 0)
-    count = sum(min(max(row + k + 1, 0), m) for row in range(n))
+    first, full = (min(max(row, 0), n) for row in (-k, m - k))  # the rows between hold k + 1 + row elements
+    count = (full - first) * (first + full + 2 * k + 1) // 2 + (n - full) * m
     places = p.slice_along(true_places(f.less_equal(_offsets(n, m), k))[0], 0, 0, count)
     return [f.floor_divide(places, m), f.mod(places, m)]
 

@@ -4,13 +4,13 @@ Both storage types are a list of *slots*: rows for 'row_sparse', and elements in
 holds the ascending numbers of some slots, its *keys*, and their values. Nothing here is recorded on the tape.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
+from gluonic._base.once import cached_property
 from gluonic._ext.executable import view
 from gluonic._operators.binding import ND, ArrayFunction
 from gluonic._operators.registry import Operator
@@ -38,12 +38,12 @@ class Pattern:
     def is_full(self) -> bool:
         return self.keys.size == self.slots[0]
 
-    @functools.cached_property
+    @cached_property
     def coordinates(self) -> list[NDArray]:
         """The row and the column of each element of a 'csr' array."""
         return _coordinates(self.keys, width=self.shape[1])
 
-    @functools.cached_property
+    @cached_property
     def used_columns(self) -> tuple[NDArray, NDArray]:
         """The columns that have elements, and the place of each element's column among them."""
         return grouped(self.coordinates[1], self.shape[1])
