@@ -109,17 +109,18 @@ class Group:
         digests = {rank: bytearray(own) for rank in self._others}
         awaited = {rank: self.comm.Irecv(digest, rank) for rank, digest in digests.items()}
         sent = [self.comm.Isend(own, rank) for rank in self._others]
-        patience = settings.stall_seconds()
-        warn_at = time.monotonic() + patience
+        began, patience = time.monotonic(), settings.stall_seconds()
+        stall = patience
 
         def have_come() -> bool:
-            nonlocal warn_at
+            nonlocal stall
             for rank in [rank for rank, request in awaited.items() if request.Test()]:
                 del awaited[rank]
                 self._ended.update([rank] * (digests[rank] == _FAREWELL))
-            if awaited and time.monotonic() > warn_at:
-                warn_at += patience
-                warnings.warn(f"Rank {self.rank} is stalled in {what}, waiting for {_ranks([*awaited])}.", stacklevel=1)
+            if awaited and time.monotonic() - began > stall:
+                message = f"Rank {self.rank} is stalled in {what}, waiting for {_ranks([*awaited])}, for {stall} s."
+                warnings.warn(message, stacklevel=1)
+                stall += patience
             return not awaited or bool(self._ended)
 
         try:

@@ -19,6 +19,7 @@ class OpHook:
 
     callback: Callable[[Any, Any, NDArray], Any]
     monitor_all: bool
+    keeps_names: bool  # or under API 2, nodes are numbered as that MXNet's tracing does
 
     def __call__(self, node: Node, inputs: list[NDArray], outputs: list[NDArray]) -> None:
         assert node.operator is not None
@@ -32,4 +33,5 @@ class OpHook:
                 if api_level() == 1:
                     self.callback(f"{node.name}_{role}".encode(), operator.encode(), array.detach().as_nd_ndarray())
                 else:
-                    self.callback(f"node_{node.serial}_{role}", operator, array.detach().as_nd_ndarray())
+                    name = node.name if self.keeps_names else f"node_{node.serial}"
+                    self.callback(f"{name}_{role}", operator, array.detach().as_nd_ndarray())

@@ -1,6 +1,5 @@
 """Keeping the ranks' copies of a network equal."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -27,7 +26,8 @@ def broadcast_values(group: Group, values: Mapping[Any, Parameter | NDArray], ro
     ready = {}
     for name, value in values.items():
         if isinstance(value, Parameter) and value._data is None:
-            value._on_first_values = functools.partial(lambda name, copies: share({name: copies}), name)
+            if group.size > 1:
+                value._on_first_values = lambda copies, name=name: share({name: copies})
         else:
             ready[name] = value._data if isinstance(value, Parameter) else [value]
     share(ready)  # type: ignore[arg-type]

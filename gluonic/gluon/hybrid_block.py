@@ -57,6 +57,8 @@ class HybridBlock(Block):
         nearest = next(vars(base) for base in cls.__mro__ if vars(base).keys() & {"forward", "hybrid_forward"})
         cls._traces_forward = "hybrid_forward" not in nearest
 
+    _has_named_nodes = False
+
     def __init__(self, prefix: str | None = None, params: Any = None) -> None:
         self._graphs = GraphCache()
         super().__init__(prefix, params)
@@ -84,7 +86,7 @@ class HybridBlock(Block):
                 self(x, *args)
 
     def register_op_hook(self, callback: Callable[[Any, Any, NDArray], Any], monitor_all: bool = False) -> None:
-        self._graphs.monitor = OpHook(callback, monitor_all)
+        self._graphs.monitor = OpHook(callback, monitor_all, self._has_named_nodes)
         self._clear_cached_op()
         super().register_op_hook(callback, monitor_all)
 

@@ -27,6 +27,7 @@ class SymbolBlock(HybridBlock):
 
     _in_format: Any = None  # here they belong to the graph, and can be set
     _out_format: Any = None
+    _has_named_nodes = True
 
     def __init__(self, outputs: Any, inputs: Any, params: Mapping[str, Parameter] | None = None) -> None:
         super().__init__(prefix="")

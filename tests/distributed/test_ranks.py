@@ -5,6 +5,7 @@ import re
 import pytest
 
 from gluonic import autograd, gluon, nd
+from gluonic._ext import engine
 from gluonic._ext.array import last_turn, memory_in_turn
 
 RUN_CHECKS = """
@@ -97,6 +98,18 @@ def test_the_demo_trains_on_two_ranks(launch, tmp_path):
     assert (job.returncode, job.stdout.count("on 2 ranks")) == (0, 1), job.stderr
     assert float(re.search(r"accuracy: ([\d.]+)%", job.stdout)[1]) > 70
     assert len(list((tmp_path / "model").iterdir())) == 2
+
+
+def test_a_stores_thread_need_not_wait_for_the_queue():
+    weight, big = nd.ones(100_000), nd.ones((1000, 1000))
+    nd.waitall()
+    queued = [nd.dot(big, big) for _ in range(4)]
+    engine.skip_the_queue(True)
+    try:
+        stepped = weight * 3 + 1
+    finally:
+        engine.skip_the_queue(False)
+    assert (last_turn(stepped), stepped[-1].item(), queued[-1][0, 0].item()) == (0, 4, 1000)
 
 
 def test_gradients_are_free_in_the_order_in_which_backward_ends_them():

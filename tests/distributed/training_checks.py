@@ -174,6 +174,21 @@ def check_sparse_and_unused_gradients():
     assert (spare.weight.data().item(), unused.weight.data().item()) == (-0.5, 1)
 
 
+def check_a_sparse_weight():
+    for kind in ("dist_sync", "dist_async"):
+        table = gluon.Parameter("table", shape=(6, 2), stype="row_sparse", grad_stype="row_sparse")
+        table.initialize(mx.init.Constant(RANK + 1))
+        trainer, rows = gluon.Trainer([table], "sgd", {"learning_rate": 1}, kind), nd.array([RANK])
+        for _ in range(2):
+            with autograd.record():
+                loss = nd.Embedding(rows, table.row_sparse_data(rows), 6, 2, sparse_grad=True)
+            loss.backward()
+            trainer.step(1)
+        column = table.row_sparse_data(nd.arange(6)).asnumpy()[:, 0].tolist()
+        assert (column[RANK], column[SIZE:]) == (-1, [1] * (6 - SIZE))
+        assert kind == "dist_async" or column[:SIZE] == [-1] * SIZE  # otherwise they are as last pulled
+
+
 def check_asynchronous_ranks_of_any_pace_converge():
     truth, draws = np.float32([[1, -2, 3]]), np.random.default_rng(RANK)
     net = nn.Dense(1)

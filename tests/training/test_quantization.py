@@ -149,6 +149,12 @@ def test_api_2_has_its_own_order_of_arguments(net, model):
         assert {each.shape for name, each in quantized.collect_params().items() if "_max" in name} == {(8,), (5,)}
         symbol, *_ = quantization.quantize_model(*model, ["data"], mx.cpu(), ["head_fwd"], None, "none")
         assert "head" not in quantized_layers(symbol)
+        symbol, *_, collector = quantization.quantize_graph(*model, calib_mode="naive")
+        block = gluon.SymbolBlock(model[0], sym.var("data"))
+        block.load_dict(model[1] | model[2])
+        block.register_op_hook(collector.collect, monitor_all=True)
+        block(mx.np.array(IMAGES))
+        assert len(ranges(quantization.calib_graph(symbol, *model[1:], collector)[0])) == 4
     finally:
         mx.set_api(1)
 
