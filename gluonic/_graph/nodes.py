@@ -14,7 +14,7 @@ from gluonic._compiler.function import Result
 from gluonic._ext.modes import casting_policy, current_watcher
 from gluonic._graph.kinds import Kind, kind_of
 from gluonic._operators.casting import Policy
-from gluonic._operators.registry import Attributes, Operator
+from gluonic._operators.registry import Attributes, Operator, labelled
 from gluonic._primitives import Value
 
 _serials = itertools.count()
@@ -65,7 +65,11 @@ class Node:
 
     @cached_property
     def output_names(self) -> list[str]:
-        return [f"{self.name}_{kind}" for kind in self.operator.outputs(self.parsed)] if self.operator else [self.name]
+        if self.operator is None:
+            return [self.name]
+        parsed = self.parsed
+        with labelled(self.label):
+            return [f"{self.name}_{kind}" for kind in self.operator.outputs(parsed)]
 
     @property
     def entries(self) -> list[Entry]:

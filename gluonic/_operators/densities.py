@@ -44,7 +44,13 @@ def _log_power(base: Value, exponent: Value) -> Value:
 def uniform(sample: Value, low: Value, high: Value, *, is_log: bool = False) -> Value:
     """Return the density, or its logarithm, of the uniform distribution on [low, high]."""
     dtype, (x, low, high) = _aligned(sample, low, high)
-    return _finished(-f.log(high - low), is_log, dtype, f.logical_or(f.less(x, low), f.greater(x, high)))
+    log_density = f.where(f.isnan(x), math.nan, -f.log(high - low))
+    return _finished(
+        log_density,
+        is_log,
+        dtype,
+        f.logical_or(f.less(x, low), f.greater(x, high)),
+    )
 
 
 @_density("normal")

@@ -1,5 +1,6 @@
 """What many operators share: axes, promotion, and `nd`'s lack of 0-d arrays."""
 
+import math
 from collections.abc import Iterable, Sized
 from typing import Any
 
@@ -7,7 +8,7 @@ from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetError, MXNetValueError
 from gluonic._ext.modes import is_np_default_dtype, is_np_shape
-from gluonic._primitives import Shape, Value
+from gluonic._primitives import Shape, Value, f
 
 MAX_OUTPUTS = 1 << 20
 
@@ -74,6 +75,15 @@ def in_floats(*values: Value) -> tuple[DType, list[Value]]:
     dtype = dtypes.promote(*[value.dtype for value in values])
     working = float_to_compute_in(dtype)
     return dtype, [value.astype(dtype).astype(working) for value in values]
+
+
+def power_in_norm(size: Value, exponent: float) -> Value:
+    """Raise what is not negative to a power. At 0 the gradient is 0, where an infinite slope would make it NaN."""
+    is_zero = f.equal(size, 0)
+    size = f.where(is_zero, 1, size)
+    return f.where(
+        is_zero, 0 if exponent > 0 else math.inf, f.sqrt(size) if exponent == 0.5 else f.power(size, exponent)
+    )
 
 
 def product(a: Value, b: Value, bias: Value | None = None) -> Value:

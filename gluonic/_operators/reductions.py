@@ -5,7 +5,15 @@ from collections.abc import Callable
 from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
-from gluonic._operators.helpers import as_nd_result, distinct_axes, in_floats, numbered_outputs, one_axis, require
+from gluonic._operators.helpers import (
+    as_nd_result,
+    distinct_axes,
+    in_floats,
+    numbered_outputs,
+    one_axis,
+    power_in_norm,
+    require,
+)
 from gluonic._operators.registry import operator
 from gluonic._primitives import Shape, Value, f
 from gluonic._primitives.ordering import running_sum
@@ -106,4 +114,4 @@ def norm(
     dtype, (x,) = in_floats(data)
     x = x.astype(dtypes.promote(x.dtype, out_dtype or dtype))
     total = reduced("sum", f.abs(x) if ord == 1 else f.square(x), _nd_axes(data, axis), keepdims)
-    return as_nd_result((total if ord == 1 else f.sqrt(total)).astype(out_dtype or dtype))
+    return as_nd_result((total if ord == 1 else power_in_norm(total, 0.5)).astype(out_dtype or dtype))

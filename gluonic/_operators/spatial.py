@@ -12,7 +12,7 @@ from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetError
 from gluonic._operators.arranging import is_within, padded, positions, sizes_of
 from gluonic._operators.attributes import Count
-from gluonic._operators.helpers import in_floats, require
+from gluonic._operators.helpers import in_floats, power_in_norm, require
 from gluonic._operators.products import omits_bias
 from gluonic._operators.registry import operator
 from gluonic._primitives import Geometry, Shape, Value, f
@@ -264,7 +264,7 @@ def pooling(
     elif pool_type == "lp" and p_value != 1:
         require(p_value, "pool_type 'lp' needs p_value.")
         total = window_sums(f.power(x, p_value))
-        out = f.sign(total) * f.power(f.abs(total), 1 / (p_value or 1))
+        out = f.sign(total) * power_in_norm(f.abs(total), 1 / (p_value or 1))
     else:
         out = window_sums(x)
     return out.astype(dtype).move_axis(-1, axis)

@@ -178,7 +178,7 @@ def test_saved_parameters_load_under_another_prefix(tmp_path, api, save):
 
 
 @both_apis
-def test_fault_27_a_network_loads_its_own_export(tmp_path, api):
+def test_a_network_loads_its_own_export(tmp_path, api):
     mx.set_api(api)
     net = chain(nn.Dense(2), nn.BatchNorm())
     net.initialize()

@@ -80,7 +80,7 @@ def test_changing_a_batch_spares_the_data_and_a_bad_index_is_refused(column):
 
 
 @pytest.mark.parametrize("reseed", [mx.random.seed, np.random.seed])
-def test_fault_32_either_seed_repeats_the_shuffle(reseed):
+def test_either_seed_repeats_the_shuffle(reseed):
     loader, orders = DataLoader(range(32), 32, shuffle=True), []
     for _ in range(2):
         reseed(1)
@@ -103,7 +103,7 @@ def test_worker_processes_draw_different_numbers_that_a_seed_repeats():
     ("die", "how"),
     [(lambda: os.kill(os.getpid(), signal.SIGKILL), "signal 9.*memory"), (lambda: os._exit(3), "with 3")],
 )
-def test_fault_30_a_dead_worker_is_reported(die, how):
+def test_a_dead_worker_is_reported(die, how):
     dataset = SimpleDataset(range(16)).transform(lambda index: die() if index == 5 else index)
     with pytest.raises(RuntimeError, match=f"worker 1 died.*{how}"):
         list(DataLoader(dataset, 4, num_workers=2))

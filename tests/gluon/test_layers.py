@@ -67,7 +67,7 @@ def test_hybridizing_changes_neither_outputs_nor_gradients(make, shapes, flavour
 
 
 @both_modes
-def test_fault_3_a_layer_takes_an_nd_array_under_api_2(hybridize):
+def test_a_layer_takes_an_nd_array_under_api_2(hybridize):
     mx.set_api(2)
     layer = ready(nn.Conv2D(5, 2), hybridize)
     assert layer(nd.ones((3, 4, 7, 6))).shape == (3, 5, 6, 5)
@@ -75,7 +75,7 @@ def test_fault_3_a_layer_takes_an_nd_array_under_api_2(hybridize):
 
 
 @both_modes
-def test_fault_16_the_forward_pass_moves_the_running_statistics_once(hybridize):
+def test_the_forward_pass_moves_the_running_statistics_once(hybridize):
     layer = ready(nn.BatchNorm(), hybridize)
     with autograd.record():
         out = layer(nd.array([[1], [5]]))
@@ -85,7 +85,7 @@ def test_fault_16_the_forward_pass_moves_the_running_statistics_once(hybridize):
 
 
 @both_modes
-def test_fault_25_float64_goes_into_a_float32_layer(hybridize):
+def test_float64_goes_into_a_float32_layer(hybridize):
     layer, x = ready(nn.Dense(2), hybridize), np.arange(6.0).reshape(2, 3)
     with autograd.record():
         out = layer(nd.array(x, dtype="float64"))
@@ -281,7 +281,7 @@ def test_helpers_for_custom_losses_take_both_generations_arguments():
         (lambda: nn.Conv2D(4, (3, 3, 3)), "Conv2D: kernel_size"),
         (lambda: nn.Conv2D(4, 3, groups=0), "Conv2D: groups"),
         (lambda: nn.MaxPool1D(layout="NCHW"), "MaxPool1D: layout"),
-        (lambda: nn.GroupNorm(num_groups=0), "GroupNorm: num_groups"),  # fault 23
+        (lambda: nn.GroupNorm(num_groups=0), "GroupNorm: num_groups"),
         (lambda: nn.Conv1DTranspose(2, 2, output_padding=(1, 1)), "Conv1DTranspose: output_padding"),
         (lambda: nn.PixelShuffle2D(0), "PixelShuffle2D: factor"),
         (lambda: nn.ReflectionPad2D((1, 1)), "ReflectionPad2D: padding"),

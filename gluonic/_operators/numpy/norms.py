@@ -5,7 +5,7 @@ from typing import Any
 
 from gluonic import _primitives as p
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import distinct_axes
+from gluonic._operators.helpers import distinct_axes, power_in_norm
 from gluonic._operators.numpy.calling import as_floats, as_vector, each_output, require_value
 from gluonic._operators.registry import front_end, operator
 from gluonic._primitives import Shape, Value, f, spectra
@@ -23,10 +23,8 @@ def _of_vectors(x: Value, axes: Shape, order: float) -> Value:
         return _extreme(f.abs(x), axes[0], order > 0)
     if order in (0, 1):
         return p.reduce("sum", f.abs(x) if order else f.not_equal(x, 0).astype(x.dtype), axes)
-    total = p.reduce("sum", f.square(x) if order == 2 else f.power(f.abs(x), order), axes)
-    is_zero = f.equal(total, 0)
-    total = f.where(is_zero, 1, total)
-    return f.where(is_zero, 0 if order > 0 else math.inf, f.sqrt(total) if order == 2 else f.power(total, 1 / order))
+    total = p.reduce("sum", f.square(x) if order == 2 else power_in_norm(f.abs(x), order), axes)
+    return power_in_norm(total, 1 / order)
 
 
 def _of_matrices(x: Value, axes: Shape, order: float, flag: int) -> Value:

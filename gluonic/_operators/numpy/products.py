@@ -46,7 +46,7 @@ def contracted(a: Value, b: Value, *, a_axes_summed: Shape, b_axes_summed: Shape
 @operator("_npi_tensordot_int_axes", precision="widest")
 def contracted_at_the_ends(a: Value, b: Value, *, axes: int) -> Value:
     """Sum products over the last `axes` axes of `a` and the first of `b`."""
-    require_value(axes >= 0, f"axes must not be negative, but is {axes}.")
+    require_value(0 <= axes <= min(a.ndim, b.ndim), f"axes is {axes}, which {a.shape} and {b.shape} do not have.")
     return contracted(a, b, a_axes_summed=tuple(range(-axes, 0)), b_axes_summed=tuple(range(axes)))
 
 

@@ -13,7 +13,7 @@ from gluonic._base.errors import MXNetValueError
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binary import is_number
 from gluonic._operators.binding import Family
-from gluonic._operators.helpers import float_to_compute_in, in_floats, numbered_outputs, require
+from gluonic._operators.helpers import float_to_compute_in, in_floats, numbered_outputs, power_in_norm, require
 from gluonic._operators.numpy.reductions import count_over, float_result, reduced_axes
 from gluonic._operators.reductions import reduced
 from gluonic._operators.registry import front_end, operator
@@ -54,7 +54,7 @@ def _spread(name: str, meaning: str, from_variance: Callable[[Value], Value]) ->
 
 
 _spread("var", "variance", lambda variance: variance)
-_spread("std", "standard deviation", f.sqrt)
+_spread("std", "standard deviation", lambda variance: power_in_norm(variance, 0.5))
 
 
 @operator(
