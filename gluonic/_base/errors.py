@@ -26,4 +26,4 @@ class MXNetNotImplementedError(MXNetError, NotImplementedError):
 
 
 class MXNetShapeError(MXNetError, AssertionError):
-    """A parameter does not fit its operator's data. MXNet 2.0's layers assert that it does."""
+    """A parameter or a gradient does not fit its data. MXNet 2.0's layers assert that it does."""

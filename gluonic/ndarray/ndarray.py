@@ -11,7 +11,7 @@ import numpy as np
 
 from gluonic._base import dtypes
 from gluonic._base.context import Context, current_context, require_usable
-from gluonic._base.errors import MXNetError, MXNetValueError
+from gluonic._base.errors import MXNetError, MXNetShapeError, MXNetValueError
 from gluonic._ext import modes, tape
 from gluonic._ext.arithmetic import Arithmetic
 from gluonic._ext.array import from_host, spec_of
@@ -385,5 +385,5 @@ def _seed(head: NDArray, given: NDArray | None) -> NDArray:
         if isinstance(given, NDArray) and tape.is_constant(head):  # then nothing would read it
             return head.ones_like()
         shape = getattr(given, "shape", type(given).__name__)
-        raise MXNetError(f"backward: the head has shape {head.shape}, but its gradient is {shape}.")
+        raise MXNetShapeError(f"backward: the head has shape {head.shape}, but its gradient is {shape}.")
     return given if given.shape == head.shape else view(given, head.shape)

@@ -7,17 +7,17 @@ def chisquare(df: Any, size: Any = ..., dtype: Any = ..., ctx: Any = ..., **opti
     """Draw from the chi-squared distribution with `df` degrees of freedom."""
 def choice(a: Any, size: Any = ..., replace: Any = ..., p: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw integers below `a`, or rows of the array `a`: all alike, or in proportion to `p`."""
-def exponential(scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def exponential(scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the exponential distribution with mean `scale`."""
 def f(dfnum: Any, dfden: Any, size: Any = ..., ctx: Any = ..., **options: Any) -> Any:
     """Draw from Fisher's F distribution, with degrees of freedom for the numerator and the denominator."""
-def gamma(shape: Any, scale: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def gamma(shape: Any, scale: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the gamma distribution. The gradient of `shape` is that of the quantile drawn."""
-def gumbel(loc: Any = ..., scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def gumbel(loc: Any = ..., scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the Gumbel distribution."""
-def laplace(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def laplace(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the Laplace distribution."""
-def logistic(loc: Any = ..., scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def logistic(loc: Any = ..., scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the logistic distribution."""
 def lognormal(mean: Any = ..., sigma: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
     """Draw numbers whose logarithm is normal, with that mean and standard deviation."""
@@ -25,13 +25,13 @@ def multinomial(n: Any, pvals: Any, size: Any = ..., **options: Any) -> Any:
     """Draw how many of `n` trials fall in each class. The last class has the probability that the others leave."""
 def multivariate_normal(mean: Any, cov: Any, size: Any = ..., check_valid: Any = ..., tol: Any = ...) -> Any:
     """Draw vectors from normal distributions whose covariances are positive definite. `size` leads the shape."""
-def normal(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def normal(loc: Any = ..., scale: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-def pareto(a: Any, size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def pareto(a: Any, size: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the Lomax distribution, Pareto's of the second kind, with shape `a`."""
 def permutation(x: Any) -> Any:
     """Return the rows of an array, or the integers below a number, in random order."""
-def power(a: Any, size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def power(a: Any, size: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the distribution on [0, 1] whose density is proportional to x ** (a - 1)."""
 def rand(*size: Any, **options: Any) -> Any:
     """Draw from the uniform distribution on [0, 1)."""
@@ -39,11 +39,11 @@ def randint(low: Any, high: Any = ..., size: Any = ..., dtype: Any = ..., ctx: A
     """Draw integers from [low, high), or from [0, low), int64 by default."""
 def randn(*size: Any, **options: Any) -> Any:
     """Draw from the standard normal distribution."""
-def rayleigh(scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def rayleigh(scale: Any = ..., size: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the Rayleigh distribution with mode `scale`."""
 def shuffle(x: Any) -> Any:
     """Put the rows of an array in random order, in place."""
-def uniform(low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def uniform(low: Any = ..., high: Any = ..., size: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""
-def weibull(a: Any, size: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def weibull(a: Any, size: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the Weibull distribution with shape `a`."""

@@ -7,7 +7,7 @@ def categorical(data: Any = ..., shape: Any = ..., get_prob: Any = ..., dtype: A
     """Draw classes in proportion to the last axis of `data`. With `get_prob`, also return the logarithms of those."""
 def multinomial(n: Any, p: Any, shape: Any = ..., dtype: Any = ..., **options: Any) -> Any:
     """For each distribution on the last axis of `p`, draw `shape` times how many of `n` trials fall in each class."""
-def normal_n(loc: Any = ..., scale: Any = ..., batch_shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def normal_n(loc: Any = ..., scale: Any = ..., batch_shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
-def uniform_n(low: Any = ..., high: Any = ..., batch_shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., **options: Any) -> Any:
+def uniform_n(low: Any = ..., high: Any = ..., batch_shape: Any = ..., dtype: Any = ..., ctx: Any = ..., out: Any = ..., *, device: Any = ..., name: Any = ..., attr: Any = ...) -> Any:
     """Draw from the uniform distribution on [low, high)."""

@@ -119,3 +119,9 @@ def test_randn_takes_sizes():
     drawn = np.random.randn(50, 80)
     assert drawn.shape == (50, 80)
     assert stats.kstest(drawn.asnumpy().ravel(), stats.norm.cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("value", [(2,), None])
+def test_a_keyword_of_nd_is_not_taken_for_the_size(value):
+    with pytest.raises(TypeError, match="shape"):
+        mx.np.random.uniform(shape=value)

@@ -11,6 +11,8 @@ from gluonic._operators.numpy.calling import as_doubles, is_array, on_host, or_d
 from gluonic._operators.numpy.samplers import LAWS
 from gluonic._operators.registry import front_end
 
+_KEYWORDS = "device", "name", "attr"  # the last two are for symbols
+
 
 def _draw(family: Family, name: str, parameters: dict[str, Any], size: Any, **options: Any) -> Any:
     """Call a sampler, taking the size and dtype that were not given from `out`."""
@@ -30,7 +32,7 @@ def _publish(path: str, name: str, *parameters: tuple[str, Any], has_dtype: bool
 
     def function(family: Family, *args: Any, **kwargs: Any) -> Any:
         given = dict(zip(defaults, args, strict=False), **kwargs)
-        if len(given) != len(args) + len(kwargs) or not required <= given.keys():
+        if len(given) != len(args) + len(kwargs) or not required <= given.keys() <= {*defaults, *_KEYWORDS}:
             inspect.signature(function).bind(family, *args, **kwargs)  # raises Python's own TypeError
         values = {key: given.pop(key, default) for key, default in parameters}
         if has_dtype and given.get("out") is None:
@@ -39,8 +41,9 @@ def _publish(path: str, name: str, *parameters: tuple[str, Any], has_dtype: bool
 
     kind = inspect.Parameter
     shown = [kind(key, kind.POSITIONAL_OR_KEYWORD, default=default) for key, default in defaults.items()]
-    first, last = kind("family", kind.POSITIONAL_OR_KEYWORD), kind("options", kind.VAR_KEYWORD)
-    function.__signature__ = inspect.Signature([first, *shown, last])  # type: ignore[attr-defined]
+    first = kind("family", kind.POSITIONAL_OR_KEYWORD)
+    last = (kind(key, kind.KEYWORD_ONLY, default=None) for key in _KEYWORDS)
+    function.__signature__ = inspect.Signature([first, *shown, *last])  # type: ignore[attr-defined]
     function.__name__ = function.__qualname__ = path.rpartition(".")[2]
     function.__doc__ = LAWS[name].__doc__
     front_end(path)(function)
