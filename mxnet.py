@@ -8,9 +8,14 @@ import importlib.machinery as _machinery
 import importlib.util as _util
 import sys as _sys
 from types import ModuleType as _Module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 import gluonic as _gluonic
+from gluonic._base.advice import missing_attribute as _missing_attribute
+
+if _TYPE_CHECKING:  # for editors
+    from gluonic import *  # noqa: F403
 
 __path__: list[str] = []  # lets the import system ask for submodules
 
@@ -95,7 +100,7 @@ def __getattr__(name: str) -> _Any:
     except AttributeError as error:
         if error.obj is not _gluonic and error.obj is not None:  # a failure inside the module that was being imported
             raise
-        raise AttributeError(f"module 'mxnet' (gluonic {_gluonic.__version__}) has no attribute {name!r}") from None
+        raise _missing_attribute("gluonic", name, shown_as="mxnet") from None
     globals()[name] = value
     _list_loaded_modules()
     return value

@@ -1,6 +1,10 @@
 """gluonic runs programs and model files written for Apache MXNet: `import gluonic as mx`."""
 
+import sys as _sys
+
+from gluonic._base import namesake as _namesake
 from gluonic._base import settings as _settings
+from gluonic._base.advice import AbsentModules as _AbsentModules
 from gluonic._base.errors import MXNetError
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic.attribute import AttrScope
@@ -47,11 +51,9 @@ _LAZY = {**{module: module for module in _MODULES.split()}, **_SHORT_NAMES, "wai
 __getattr__ = _lazy_attributes(__name__, _LAZY)
 __all__ = [*(name for name in globals() if not name.startswith("_")), *_LAZY]
 
+_sys.meta_path.append(_AbsentModules)
+_namesake.warn_of_conflict()
 if _settings.checks_finite():
     __getattr__("debug")  # which starts the check
 if _settings.starts_profiler():
     __getattr__("profiler")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from gluonic import __version__, _im2rec
+from gluonic import __version__, _diagnose, _im2rec
 from gluonic import _model_commands as models
 from gluonic._base.errors import MXNetError
 from gluonic.demo import _command as demo
@@ -17,6 +17,7 @@ _COMMANDS = {
     "predict": ("run a model on images or .npy files", models.add_predict_options),
     "convert": ("write a model as ONNX, or its parameters as safetensors", models.add_convert_options),
     "im2rec": (_im2rec.SUMMARY, _im2rec.add_options),
+    "diagnose": ("print what a bug report needs, without using the network", _diagnose.add_options),
 }
 
 

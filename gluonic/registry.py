@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from gluonic._base.advice import did_you_mean
+
 __all__ = ["get_alias_func", "get_create_func", "get_register_func", "get_registry"]
 
 _Class = TypeVar("_Class", bound=type)
@@ -21,6 +23,7 @@ def get_register_func(base_class: type, nickname: str) -> Callable[..., Any]:
     """Return a class decorator that registers a subclass, under its own name or under `name`."""
 
     def register(klass: _Class, name: str | None = None) -> _Class:
+        """Register a subclass, so that it can be created by its own name or by `name`."""
         if not issubclass(klass, base_class):
             raise TypeError(f"Cannot register {klass.__name__} as a {nickname}: derive it from {base_class.__name__}.")
         key = (name or klass.__name__).lower()
@@ -38,6 +41,8 @@ def get_alias_func(base_class: type, nickname: str) -> Callable[..., Callable[[_
     register = get_register_func(base_class, nickname)
 
     def alias(*names: str) -> Callable[[_Class], _Class]:
+        """Return a class decorator that registers a subclass under further names."""
+
         def decorate(klass: _Class) -> _Class:
             for name in names:
                 register(klass, name)
@@ -56,6 +61,7 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
     """
 
     def create(*args: Any, **kwargs: Any) -> Any:
+        """Return an instance, given one, a registered name with the arguments, a dict or JSON."""
         if not args and nickname not in kwargs:
             raise TypeError(f"Say which {nickname} to create: pass its name first, or as {nickname}=.")
         spec, *rest = args or [kwargs.pop(nickname)]
@@ -72,7 +78,8 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
             return create(keywords.pop(nickname, None), *rest, **keywords)
         known = _classes[base_class]
         if not isinstance(spec, str) or spec.lower() not in known:
-            raise ValueError(f"Unknown {nickname} {spec!r}: pass an instance, or one of {', '.join(sorted(known))}.")
+            choices, question = ", ".join(sorted(known)), did_you_mean(spec, known)
+            raise ValueError(f"Unknown {nickname} {spec!r}: pass an instance, or one of {choices}.{question}")
         return known[spec.lower()](*rest, **kwargs)
 
     return create

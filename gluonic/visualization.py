@@ -1,12 +1,13 @@
 """A symbol as a table, or as a picture."""
 
+import contextlib
 import math
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gluonic._base import dtypes
+from gluonic._base import dtypes, markup
 from gluonic._graph import json_format, nodes
 from gluonic._graph.inference import Inference
 from gluonic._graph.inferring import infer, partial_shape
@@ -15,6 +16,7 @@ from gluonic.symbol.symbol import Symbol
 
 _PARAMETER_ENDINGS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "running_mean", "running_var")
 _SHOWN_ATTRIBUTES = ("act_type", "pool_type", "kernel", "stride", "num_filter", "num_hidden")
+_MAX_DRAWN_NODES = 300
 _COLOURS = {
     "null": "#8fd3c7",
     "Convolution": "#f08a7e",
@@ -122,3 +124,20 @@ def plot_network(
                 ]
                 picture.edge(numbers[entry.node], number, " ".join(filter(None, words)))
     return picture
+
+
+def _symbol_html(symbol: Symbol) -> str:
+    """A picture for notebooks, or a table if Graphviz is missing or would take long."""
+    layers = [node for node in nodes.depth_first(symbol._entries) if not _is_parameter(node)]
+    if 0 < len(layers) <= _MAX_DRAWN_NODES:
+        import subprocess
+
+        with contextlib.suppress(ImportError, RuntimeError, subprocess.CalledProcessError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            drawing = plot_network(symbol).pipe(format="svg", encoding="utf-8", quiet=True)
+            return f"<p>{markup.escaped(repr(symbol))}</p>{drawing[drawing.index('<svg') :]}"
+    rows = (
+        (node.name, node.operator.name if node.operator else "", ", ".join(entry.node.name for entry in node.inputs))
+        for node in layers
+    )
+    return markup.table(("Node", "Operator", "Inputs"), rows, repr(symbol))

@@ -21,11 +21,11 @@ LAYERS = [
     "_operators",
     "_graph _formats",
     "ndarray numpy numpy_extension symbol autograd random util base context runtime executor operator "
-    "_deferred_compute cuda rtc",
-    "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc visualization "
+    "_deferred_compute cuda rtc visualization",
+    "optimizer kvstore lr_scheduler metric initializer registry io monitor engine error log misc "
     "profiler numpy_op_signature numpy_dispatch_protocol recordio image",
     "gluon module model callback executor_manager rnn notebook contrib amp onnx horovod",
-    "debug demo test_utils _im2rec _model_commands __main__ __init__",
+    "debug demo test_utils _diagnose _im2rec _model_commands __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 IMPORT = re.compile(r"^\s*(?:from gluonic(?:\.(\w+)\S*)? c?import (.*)|c?import gluonic\.(\w+))", re.MULTILINE)

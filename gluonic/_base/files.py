@@ -28,6 +28,13 @@ def lookalike(start: bytes, others: Iterable[tuple[bytes, str]] = ()) -> str | N
     return next((advice for prefix, advice in (*others, *_LOOKALIKES) if start.startswith(prefix)), None)
 
 
+def path_advice(path: FilePath, otherwise: str = "Check the path.") -> str:
+    """Say what to do about a path that could not be opened."""
+    if str(path).lower().startswith(("s3://", "hdfs://", "viewfs://")):
+        return "gluonic does not offer paths on S3 or HDFS: use a local copy, or mount the store as a folder."
+    return otherwise
+
+
 @contextlib.contextmanager
 def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """Give a binary file that takes the place of `path` once the block ends without an error.
@@ -43,7 +50,9 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     except OSError as error:
         missing_folder = isinstance(error, FileNotFoundError)
         fix = "Create its folder first." if missing_folder else "Choose another path, or make this one writable."
-        raise MXNetError(f"Cannot write '{os.fspath(path)}': {error.strerror or error}. {fix}") from error
+        raise MXNetError(
+            f"Cannot write '{os.fspath(path)}': {error.strerror or error}. {path_advice(path, fix)}"
+        ) from error
 
 
 def _write_then_rename(target: str) -> Iterator[BinaryIO]:

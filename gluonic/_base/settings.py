@@ -34,6 +34,11 @@ def checks_finite() -> bool:
     return choice("GLUONIC_CHECK_FINITE", ("0", "1"), "0") == "1"
 
 
+def shows_full_tracebacks() -> bool:
+    """This is asked while an error is on its way, so a value that is not listed must not raise another."""
+    return os.environ.get("GLUONIC_TRACEBACK", "").strip().lower() == "full"
+
+
 def starts_profiler() -> bool:
     return choice("MXNET_PROFILER_AUTOSTART", ("0", "1"), "0") == "1"
 
@@ -66,8 +71,11 @@ def kernel_cache() -> Path:
     return Path(os.environ.get("GLUONIC_KERNEL_CACHE") or default)
 
 
-def cuda_home() -> Path:
-    return Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
+def nvcc() -> str | None:
+    import shutil
+
+    home = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
+    return shutil.which("nvcc") or shutil.which("nvcc", path=str(home / "bin"))
 
 
 def image_library() -> str:

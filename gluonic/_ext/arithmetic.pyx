@@ -11,6 +11,9 @@ import numbers
 
 import numpy as np
 
+from gluonic._base.errors import MXNetError
+from gluonic._base.tracebacks import shortened
+
 cdef enum:
     ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, MOD, POWER, COMPARISONS
     OPERATION_COUNT = COMPARISONS + 6
@@ -40,14 +43,17 @@ cdef object apply(int operation, object left, object right, object out):
     cdef bint reflected = not isinstance(left, Array)
     array, other = (right, left) if reflected else (left, right)
     cdef bint np_flavour = is_np(array)
-    if not isinstance(other, Array):
-        if type(other) is float or type(other) is int or isinstance(other, SCALARS):
-            return form(np_flavour, operation, 1 + reflected).call((array, other), None, out)
-        other = array._as_operand(other)
-        if other is NotImplemented:
-            return NotImplemented
-    operands = (other, array) if reflected else (array, other)
-    return form(np_flavour or is_np(other), operation, 0).call(operands, None, out)
+    try:
+        if not isinstance(other, Array):
+            if type(other) is float or type(other) is int or isinstance(other, SCALARS):
+                return form(np_flavour, operation, 1 + reflected).call((array, other), None, out)
+            other = array._as_operand(other)
+            if other is NotImplemented:
+                return NotImplemented
+        operands = (other, array) if reflected else (array, other)
+        return form(np_flavour or is_np(other), operation, 0).call(operands, None, out)
+    except MXNetError as error:
+        raise shortened(error)
 
 
 cdef class Arithmetic(Array):

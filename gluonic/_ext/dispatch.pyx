@@ -18,6 +18,7 @@ import numpy as np
 from gluonic._base import dtypes
 from gluonic._base.context import one_device, require_usable
 from gluonic._base.errors import MXNetError
+from gluonic._base.tracebacks import shortened
 
 cdef enum:
     MAX_AXES = 32
@@ -171,7 +172,10 @@ cdef class Dispatcher:
     def __call__(self, *args, out=None, name=None, **kwargs):
         if name is not None and thread_modes().tracing:
             kwargs["name"] = name
-        return self.call(args, kwargs, out)
+        try:
+            return self.call(args, kwargs, out)
+        except MXNetError as error:
+            raise shortened(error)
 
     @property
     def _executables(self):

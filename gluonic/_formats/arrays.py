@@ -13,7 +13,7 @@ import numpy as np
 
 from gluonic._base import dtypes
 from gluonic._base.errors import MXNetError
-from gluonic._base.files import FilePath, atomic_write, lookalike
+from gluonic._base.files import FilePath, atomic_write, lookalike, path_advice
 from gluonic._formats import binary, npy, safetensors
 from gluonic._formats.reader import DAMAGED, Allocate, FormatError, HostArray, Reader
 from gluonic._formats.sparse import HostSparse, Stored
@@ -88,7 +88,7 @@ def load(path: FilePath, allocate: Allocate = np.empty) -> Contents:
         with open(path, "rb") as file:
             return _read(parse, file if file.seekable() else io.BytesIO(file.read()), source)
     except OSError as error:
-        raise MXNetError(f"Cannot load {source}: {error.strerror or error}. Check the path.") from error
+        raise MXNetError(f"Cannot load {source}: {error.strerror or error}. {path_advice(path)}") from error
 
 
 def loads(buffer: Bytes, allocate: Allocate = np.empty) -> Contents:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gluonic._base.files import FilePath, lookalike
+from gluonic._base.files import FilePath, lookalike, path_advice
 from gluonic._formats import binary, npy
 from gluonic._formats.reader import DAMAGED, FormatError
 
@@ -30,7 +30,7 @@ def read(path: FilePath) -> Any:
             _check(start, os.fstat(file.fileno()).st_size)
             return parse(file.read(MAX_BYTES + 1))  # a pipe tells no size
     except OSError as error:
-        raise FormatError(f"{error.strerror}. Check the path.") from None
+        raise FormatError(f"{error.strerror}. {path_advice(path)}") from None
 
 
 def parse(text: str | bytes) -> Any:

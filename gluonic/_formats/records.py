@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from gluonic._base.errors import MXNetError
-from gluonic._base.files import FilePath, lookalike
+from gluonic._base.files import FilePath, lookalike, path_advice
 from gluonic._formats import text
 from gluonic._formats.reader import DAMAGED
 
@@ -76,7 +76,7 @@ class RecordFile:
         try:
             self._descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe is refused, not waited for
         except OSError as error:
-            raise self._error(f"{error.strerror}. Check the path.") from None
+            raise self._error(f"{error.strerror}. {path_advice(path)}") from None
         self._closer = weakref.finalize(self, os.close, self._descriptor)
         self._closer.atexit = False  # threads may still be reading
         self.size = os.fstat(self._descriptor).st_size

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gluonic._base.errors import MXNetError
-from gluonic._base.files import FilePath, lookalike
+from gluonic._base.files import FilePath, lookalike, path_advice
 
 MAX_LINE_CHARACTERS = 1 << 26
 MAX_HEADINGS = 10
@@ -62,7 +62,7 @@ def lines(path: FilePath) -> Iterator[tuple[int, str]]:
                     if line.lstrip(_FILLERS):
                         yield number, line.rstrip("\n")
     except OSError as failure:
-        raise MXNetError(f"Cannot read '{os.fspath(path)}': {failure.strerror}. Check the path.") from None
+        raise MXNetError(f"Cannot read '{os.fspath(path)}': {failure.strerror}. {path_advice(path)}") from None
 
 
 def rows(path: FilePath) -> Iterator[tuple[int, str]]:

@@ -7,6 +7,7 @@ from gluonic._base import dtypes
 from gluonic._base.collector import collector_paused
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetError
+from gluonic._base.tracebacks import short_traceback
 from gluonic._ext.modes import is_np_shape
 from gluonic._graph import nodes
 from gluonic._graph.deduction import deduce, infer_dtypes
@@ -17,6 +18,7 @@ from gluonic._graph.tracing import Outputs
 from gluonic._primitives import Shape
 
 
+@short_traceback
 @collector_paused()
 def infer(entries: Sequence[Entry], shapes: Mapping[Node, Shape | None], types: Mapping[Node, DType]) -> Inference:
     """Return all that the given partial shapes and dtypes, and the variables' attributes, imply."""

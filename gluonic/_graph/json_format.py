@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from gluonic._base.advice import did_you_mean, not_offered
 from gluonic._base.collector import collector_paused
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
@@ -126,8 +127,9 @@ def _require_operators(document: dict[str, Any]) -> None:
         load_numpy_operators()
     if unknown := sorted(first_users.keys() - OPERATORS.keys() - {"null"}):
         listed = ", ".join(f"{name!r} (in {first_users[name]!r})" for name in unknown)
-        is_converted = any("quantize" in name or name.startswith("_sg_") for name in unknown)
-        fix = "Use the model as it was before it was quantized or fused." if is_converted else _WHERE_FROM
+        is_quantized = any("quantize" in name for name in unknown)
+        fix = "Use the model as it was before it was quantized." if is_quantized else _WHERE_FROM
+        fix = next(filter(None, map(not_offered, unknown)), fix + did_you_mean(unknown[0], OPERATORS))
         raise MXNetError(f"gluonic has no operator named {listed}. {fix}")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gluonic._base.errors import MXNetError
-from gluonic._base.files import FilePath, lookalike
+from gluonic._base.files import FilePath, lookalike, path_advice
 from gluonic._imaging.libraries import Picture, opencv
 
 UNCHANGED, GREY, COLOUR = -1, 0, 1
@@ -28,7 +28,7 @@ def read_bytes(path: FilePath) -> bytes:
             return file.read()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise MXNetError(f"Cannot read the image '{path}': {cause}. Check the path.") from None
+        raise MXNetError(f"Cannot read the image '{path}': {cause}. {path_advice(path)}") from None
 
 
 def decode(data: Any, flag: int = COLOUR, to_rgb: bool = True, source: str = "the buffer") -> Picture:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonic import _primitives as p
+from gluonic._base.signatures import show_parameters
 from gluonic._compiler.function import Result
 from gluonic._operators.attributes import Count, Scalar, Scalars
 from gluonic._operators.binary import is_number
@@ -75,7 +76,8 @@ def _by_tensor(*lists: Sequence[Any]) -> list[Any]:
     return [array for tensor in zip(*lists, strict=True) for array in tensor]
 
 
-def _publish(name: str, function: Callable[..., Any], doc: str) -> None:
+def _publish(name: str, function: Callable[..., Any], required: Sequence[str], doc: str) -> None:
+    show_parameters(function, ("family", *required), {})
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     front_end(f"nd.contrib.{name}")(function)
@@ -161,8 +163,10 @@ def _define_scheduled(kind: str, meaning: str) -> None:
         body.__doc__, many.__doc__ = f"Take {doc}", f"For each tensor, take {doc} It is the last array."
         operator(f"_{name}")(body)
         operator(f"_multi_{name}", outputs=one_for_each("num_weights"))(many)
-        _publish(name, on_one, f"Take {doc} The arguments are {', '.join(inputs)}, lr and eta.")
-        _publish(f"multi_{name}", on_many, f"For lists of {', '.join(lists)}, take {doc} Then come lrs, wds and etas.")
+        _publish(name, on_one, [*inputs, "lr", "eta"], f"Take {doc}")
+        _publish(
+            f"multi_{name}", on_many, [*lists, "rescale_grad", "lrs", "wds", "etas"], f"For each tensor, take {doc}"
+        )
 
     define(single, has_masters=False)
     define(with_master, has_masters=True)
@@ -325,7 +329,7 @@ def _define_layerwise(kind: str, has_masters: bool) -> None:
     doc = f"a step of {kind.upper()}, whose length follows the norm of the {'master ' * has_masters}weight."
     body.__doc__ = f"For each tensor, take {doc}"
     operator(f"_{name}", outputs=one_for_each("num_tensors"))(body)
-    _publish(name, on_lists, f"For lists of {', '.join(lists)}, take {doc} Then come step_count, lrs and wds.")
+    _publish(name, on_lists, [*lists, "step_count", "lrs", "wds"], f"For each tensor, take {doc}")
 
 
 for _kind in ("lamb", "lans"):

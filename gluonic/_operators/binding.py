@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from gluonic._base.errors import MXNetError
+from gluonic._base.lazy import lazy_attributes
 from gluonic._compiler.function import Compilation
 from gluonic._ext.array import Array
 from gluonic._ext.dispatch import Dispatcher, has_np_flavour
@@ -135,6 +136,9 @@ class Family:
     def of(cls, is_np: bool) -> Family:
         return cls(is_np)
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {'np' if self.is_np else 'nd'}>"
+
     def __getitem__(self, name: str) -> Any:
         if name not in self._functions:
             self._functions[name] = self.bound(find(name), name)
@@ -166,6 +170,7 @@ class Family:
             load_numpy_operators()
         module_globals.update({name: self.public(namespace, name) for name in PUBLIC[namespace]})
         module_globals["__all__"] = [*module_globals.get("__all__", ()), *PUBLIC[namespace]]
+        module_globals.setdefault("__getattr__", lazy_attributes(module_globals["__name__"], {}))
 
     def add_methods(self, kind: type, namespace: str, names: Iterable[str]) -> None:
         for name in names:

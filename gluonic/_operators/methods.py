@@ -18,6 +18,7 @@ ND_METHODS = """
     slice slice_axis slice_like softmax softmin sort space_to_depth split split_v2 sqrt square squeeze sum swapaxes take
     tan tanh tile topk transpose trunc zeros_like
 """.split()  # noqa: SIM905
+_FORWARDING: list[Callable[..., Any]] = []
 
 
 def one_tuple(sizes: tuple[Any, ...]) -> Any:
@@ -83,7 +84,14 @@ def _function(name: str) -> Callable[..., Any]:
 
     method.__name__ = name
     method.__doc__ = f"Return `np.{name}` of this array and the arguments."
+    _FORWARDING.append(method)
     return method
+
+
+def show_np_parameters(family: Family) -> None:
+    """Once `np`'s functions are loaded, have `help` show their parameters for the methods that forward to them."""
+    for method in _FORWARDING:
+        vars(method)["__wrapped__"] = family.public("np", method.__name__)
 
 
 def _operators(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:

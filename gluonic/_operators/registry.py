@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar, get_args
 
 from gluonic._base import errors
+from gluonic._base.advice import did_you_mean, not_offered
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.errors import MXNetError
 from gluonic._base.once import cached_property
@@ -160,7 +161,8 @@ class Operator:
         if unknown := given.keys() - self.attributes.keys() - {"__layout__"}:  # a note, from a cell's `state_info`
             fault = f"has no attribute {', '.join(sorted(unknown))}"
             if self.attributes or self.name.startswith("_np") or not unknown <= _STRAY_ATTRIBUTES:
-                raise MXNetError(f"{label} {fault}. It takes {', '.join(self.parameters)}.")
+                question = did_you_mean(min(unknown), self.parameters)
+                raise MXNetError(f"{label} {fault}. It takes {', '.join(self.parameters)}.{question}")
             warnings.warn(f"{self.name} {fault}. As in MXNet, that has no effect.", stacklevel=1)
         parsed = {}
         for name, (parse, wanted) in self._parsers.items():
@@ -173,7 +175,9 @@ class Operator:
             try:
                 parsed[name] = parse(value)
             except (TypeError, ValueError, OverflowError):
-                raise MXNetError(f"{label}: {name} must be {wanted}, not {value!r}.") from None
+                choices = [word for word in get_args(self.attributes[name].annotation) if isinstance(word, str)]
+                question = did_you_mean(value, (choice for choice in choices if repr(choice) in wanted))
+                raise MXNetError(f"{label}: {name} must be {wanted}, not {value!r}.{question}") from None
         return parsed
 
     def used_inputs(self, parsed: Attributes) -> list[str]:
@@ -294,7 +298,7 @@ def find(name: str) -> Operator:
     if name not in OPERATORS:
         load_numpy_operators()
     if name not in OPERATORS:
-        raise MXNetError(f"gluonic has no operator named {name!r}.")
+        raise MXNetError(not_offered(name) or f"gluonic has no operator named {name!r}.{did_you_mean(name, OPERATORS)}")
     return OPERATORS[name]
 
 

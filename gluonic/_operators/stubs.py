@@ -38,11 +38,22 @@ def _declaration(namespace: str, name: str) -> str:
     return f'def {name}({", ".join(words)}) -> Any:\n    """{inspect.cleandoc(function.__doc__).splitlines()[0]}"""\n'
 
 
+def _package_stub() -> str:
+    """The package imports its modules on first use, which no editor can follow."""
+    package, lines = importlib.import_module("gluonic"), []
+    names = sorted(set(package.__all__))
+    for name in names:
+        member = getattr(package, name)
+        source = member.__name__.rpartition(".") if inspect.ismodule(member) else (member.__module__, member.__name__)
+        lines.append(f"from {source[0].replace('mxnet', 'gluonic')} import {source[-1]} as {name}\n")
+    return f"{_HEADER}{''.join(lines)}\n__version__: str\n__all__ = {names}\n"
+
+
 def render() -> dict[str, str]:
     """Return each stub's text, by its path in the package."""
     importlib.import_module("gluonic.ndarray")  # higher layers register operators too
     load_numpy_operators()
-    stubs = {}
+    stubs = {"__init__.pyi": _package_stub()}
     for namespace, (module, twin) in _MODULES.items():
         names = sorted(PUBLIC[namespace])
         declarations = "".join(_declaration(namespace, name) for name in names)

@@ -1,10 +1,10 @@
 """The table that `Block.summary` prints."""
 
 import contextlib
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from gluonic.gluon._display import element_count
 from gluonic.gluon.base_block import Block
 from gluonic.gluon.nn import HybridSequential, Sequential
 from gluonic.gluon.parameter import Parameter
@@ -35,14 +35,14 @@ def summary(net: Block, inputs: Sequence[Any]) -> str:
         net(*inputs)
 
     used = [parameter for row in rows for parameter in row.parameters]
-    total, unique = _size(used), _size(list(dict.fromkeys(used)))
-    trainable = _size([parameter for parameter in used if parameter.grad_req != "null"])
+    total, unique = element_count(used), element_count(list(dict.fromkeys(used)))
+    trainable = element_count([parameter for parameter in used if parameter.grad_req != "null"])
     return "\n".join(
         [
             "-" * _WIDTH,
             _line("Layer (type)", "Output Shape", "Param #"),
             "=" * _WIDTH,
-            *(_line(row.layer, row.shapes, _size(row.parameters)) for row in rows),
+            *(_line(row.layer, row.shapes, element_count(row.parameters)) for row in rows),
             "=" * _WIDTH,
             "Parameters in forward computation graph, duplicate included",
             f"   Total params: {total}",
@@ -57,10 +57,6 @@ def summary(net: Block, inputs: Sequence[Any]) -> str:
 
 def _line(layer: str, shapes: str, count: int | str) -> str:
     return f"{layer:>20}  {shapes:>42} {count:>15}"
-
-
-def _size(parameters: list[Parameter]) -> int:
-    return sum(math.prod(parameter.shape or ()) for parameter in parameters if parameter._shape_is_known())
 
 
 def _shapes(nested: Any, is_inner: bool = False) -> str:

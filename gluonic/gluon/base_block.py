@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from gluonic._base.context import one_device
+from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
-from gluonic.gluon import _naming, _storage, _structure
+from gluonic._base.tracebacks import shortened
+from gluonic.gluon import _display, _naming, _storage, _structure
 from gluonic.gluon._nesting import flatten as _flatten
 from gluonic.gluon._nesting import regroup as _regroup
 from gluonic.gluon.parameter import _DEFAULT_INIT, Parameter, _Contexts
@@ -60,7 +62,10 @@ class Block:
         if self._forward_pre_hooks:
             for hook in list(self._forward_pre_hooks.values()):
                 hook(self, args)
-        out = self._run(*args, **kwargs)
+        try:
+            out = self._run(*args, **kwargs)
+        except MXNetError as error:
+            raise shortened(error)  # noqa: B904
         if self._forward_hooks:
             for hook in list(self._forward_hooks.values()):
                 hook(self, args, out)
@@ -94,6 +99,9 @@ class Block:
     def __repr__(self) -> str:
         children = (f"  ({key}): " + repr(child).replace("\n", "\n  ") for key, child in self._children.items())
         return "{}(\n{}\n)".format(type(self).__name__, "\n".join(children))
+
+    def _repr_html_(self) -> str:
+        return _display.block_html(self)
 
     @property
     def name(self) -> str:

@@ -22,6 +22,7 @@ from gluonic._ext.array import spec_of, untouched_zeros
 from gluonic._ext.modes import current_trace
 from gluonic._formats.sparse import STORAGE_TYPES
 from gluonic._graph import tracing
+from gluonic.gluon import _display
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.symbol.symbol import Symbol
 from gluonic.util import api_level, is_np_array, is_np_shape, np_shape
@@ -99,6 +100,9 @@ class Parameter:
         kind = "Constant" if isinstance(self, Constant) else "Parameter"
         label = kind if api_level() == 2 else f"{kind} {self.name}"
         return f"{label} (shape={self.shape}, dtype={self.dtype})"
+
+    def _repr_html_(self) -> str:
+        return _display.parameters_html({self.name: self})
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_np_views": {}, "_trainer_ref": None}

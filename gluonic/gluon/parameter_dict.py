@@ -13,7 +13,7 @@ from gluonic import initializer
 from gluonic._base.context import Context
 from gluonic._base.dtypes import as_dtype
 from gluonic._base.files import FilePath
-from gluonic.gluon import _storage
+from gluonic.gluon import _display, _storage
 from gluonic.gluon.parameter import _DEFAULT_INIT, Constant, Parameter, _Contexts, _MismatchError
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.util import api_level
@@ -44,6 +44,9 @@ class ParameterDict(dict[str, Parameter]):
             return super().__repr__()
         lines = "\n".join(f"  {parameter!r}" for parameter in self.values())
         return f"{self._prefix} (\n{lines}\n)".lstrip()
+
+    def _repr_html_(self) -> str:
+        return _display.parameters_html(self)
 
     def __missing__(self, key: str) -> Parameter:
         return self._aliases[key]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 from gluonic import autograd, registry
 from gluonic import ndarray as nd
+from gluonic._base.advice import not_offered
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath
 from gluonic.ndarray.ndarray import NDArray
@@ -144,7 +145,7 @@ def is_built_in(name: Any) -> bool:
 def check_name(name: str) -> None:
     if not (is_built_in(name) or name.lower() in (*SYNCHRONOUS, *ASYNCHRONOUS, *KVStoreBase.kv_registry)):
         choices = ", ".join(["local", "device", "dist_sync", "dist_async", *KVStoreBase.kv_registry])
-        raise MXNetError(f"kvstore {name!r}: there is no such store. Use {choices}.")
+        raise MXNetError(not_offered(name) or f"kvstore {name!r}: there is no such store. Use {choices}.")
 
 
 def listed(arrays: Any) -> list[Any]:

@@ -35,10 +35,10 @@ def SparseEmbedding(data: Any = ..., weight: Any = ..., input_dim: Any = ..., ou
     """Apply `Embedding`. Whatever the last two attributes say, the gradient is row-sparse and deterministic."""
 def SyncBatchNorm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., ndev: Any = ..., key: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply `BatchNorm_v1`, in training by the statistics of all ranks of a data-parallel job."""
-def adabelief_update(*args: Any, **options: Any) -> Any:
-    """Take a step of AdaBelief, whose variance is about the mean, scaled by `eta`. A rescale_grad of 0 or NaN skips it. The arguments are weight, grad, mean, var, rescale_grad, lr and eta."""
-def adamw_update(*args: Any, **options: Any) -> Any:
-    """Take a step of Adam with decoupled weight decay, scaled by `eta`. A rescale_grad of 0 or NaN skips it. The arguments are weight, grad, mean, var, rescale_grad, lr and eta."""
+def adabelief_update(weight: Any, grad: Any, mean: Any, var: Any, rescale_grad: Any, lr: Any, eta: Any, **kwargs: Any) -> Any:
+    """Take a step of AdaBelief, whose variance is about the mean, scaled by `eta`. A rescale_grad of 0 or NaN skips it."""
+def adamw_update(weight: Any, grad: Any, mean: Any, var: Any, rescale_grad: Any, lr: Any, eta: Any, **kwargs: Any) -> Any:
+    """Take a step of Adam with decoupled weight decay, scaled by `eta`. A rescale_grad of 0 or NaN skips it."""
 def allclose(a: Any = ..., b: Any = ..., rtol: Any = ..., atol: Any = ..., equal_nan: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a 0-d uint8 1 if |a - b| <= atol + rtol * |b| holds everywhere, and else 0."""
 def arange_like(data: Any = ..., start: Any = ..., step: Any = ..., repeat: Any = ..., axis: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
@@ -105,26 +105,26 @@ def isinf(data: Any) -> Any:
     """Return 1 where an element is infinite, else 0, in the array's dtype."""
 def isnan(data: Any) -> Any:
     """Return 1 where an element is NaN, else 0, in the array's dtype."""
-def mp_adabelief_update(*args: Any, **options: Any) -> Any:
-    """Take a step of AdaBelief, whose variance is about the mean, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it. The arguments are weight, grad, mean, var, weight32, rescale_grad, lr and eta."""
-def mp_adamw_update(*args: Any, **options: Any) -> Any:
-    """Take a step of Adam with decoupled weight decay, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it. The arguments are weight, grad, mean, var, weight32, rescale_grad, lr and eta."""
-def multi_adabelief_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, take a step of AdaBelief, whose variance is about the mean, scaled by `eta`. A rescale_grad of 0 or NaN skips it. Then come lrs, wds and etas."""
-def multi_adamw_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, take a step of Adam with decoupled weight decay, scaled by `eta`. A rescale_grad of 0 or NaN skips it. Then come lrs, wds and etas."""
-def multi_lamb_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, take a step of LAMB, whose length follows the norm of the weight. Then come step_count, lrs and wds."""
-def multi_lans_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, take a step of LANS, whose length follows the norm of the weight. Then come step_count, lrs and wds."""
-def multi_mp_adabelief_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, weights32, take a step of AdaBelief, whose variance is about the mean, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it. Then come lrs, wds and etas."""
-def multi_mp_adamw_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, weights32, take a step of Adam with decoupled weight decay, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it. Then come lrs, wds and etas."""
-def multi_mp_lamb_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, weights32, take a step of LAMB, whose length follows the norm of the master weight. Then come step_count, lrs and wds."""
-def multi_mp_lans_update(*args: Any, **options: Any) -> Any:
-    """For lists of weights, grads, mean, var, weights32, take a step of LANS, whose length follows the norm of the master weight. Then come step_count, lrs and wds."""
+def mp_adabelief_update(weight: Any, grad: Any, mean: Any, var: Any, weight32: Any, rescale_grad: Any, lr: Any, eta: Any, **kwargs: Any) -> Any:
+    """Take a step of AdaBelief, whose variance is about the mean, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it."""
+def mp_adamw_update(weight: Any, grad: Any, mean: Any, var: Any, weight32: Any, rescale_grad: Any, lr: Any, eta: Any, **kwargs: Any) -> Any:
+    """Take a step of Adam with decoupled weight decay, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it."""
+def multi_adabelief_update(weights: Any, grads: Any, mean: Any, var: Any, rescale_grad: Any, lrs: Any, wds: Any, etas: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of AdaBelief, whose variance is about the mean, scaled by `eta`. A rescale_grad of 0 or NaN skips it."""
+def multi_adamw_update(weights: Any, grads: Any, mean: Any, var: Any, rescale_grad: Any, lrs: Any, wds: Any, etas: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of Adam with decoupled weight decay, scaled by `eta`. A rescale_grad of 0 or NaN skips it."""
+def multi_lamb_update(weights: Any, grads: Any, mean: Any, var: Any, step_count: Any, lrs: Any, wds: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of LAMB, whose length follows the norm of the weight."""
+def multi_lans_update(weights: Any, grads: Any, mean: Any, var: Any, step_count: Any, lrs: Any, wds: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of LANS, whose length follows the norm of the weight."""
+def multi_mp_adabelief_update(weights: Any, grads: Any, mean: Any, var: Any, weights32: Any, rescale_grad: Any, lrs: Any, wds: Any, etas: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of AdaBelief, whose variance is about the mean, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it."""
+def multi_mp_adamw_update(weights: Any, grads: Any, mean: Any, var: Any, weights32: Any, rescale_grad: Any, lrs: Any, wds: Any, etas: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of Adam with decoupled weight decay, scaled by `eta`, on a float32 master weight. A rescale_grad of 0 or NaN skips it."""
+def multi_mp_lamb_update(weights: Any, grads: Any, mean: Any, var: Any, weights32: Any, step_count: Any, lrs: Any, wds: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of LAMB, whose length follows the norm of the master weight."""
+def multi_mp_lans_update(weights: Any, grads: Any, mean: Any, var: Any, weights32: Any, step_count: Any, lrs: Any, wds: Any, **kwargs: Any) -> Any:
+    """For each tensor, take a step of LANS, whose length follows the norm of the master weight."""
 def quadratic(data: Any = ..., a: Any = ..., b: Any = ..., c: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return a * x**2 + b * x + c, element by element."""
 def quantize(data: Any = ..., min_range: Any = ..., max_range: Any = ..., out_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:

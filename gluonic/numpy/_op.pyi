@@ -11,17 +11,17 @@ def acosh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the inverse hyperbolic cosine, element by element."""
 def add(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return add of two arrays or numbers, element by element, with broadcasting."""
-def all(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def all(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return whether all of the elements are true over `axis`, by default over all axes. The other arguments are NumPy's."""
 def allclose(a: Any, b: Any, rtol: Any = ..., atol: Any = ..., equal_nan: Any = ...) -> Any:
     """Return whether all elements are `isclose`: a Python bool, or in a hybridized block a 0-d array."""
-def alltrue(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def alltrue(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return whether all of the elements are true over `axis`, by default over all axes. The other arguments are NumPy's."""
-def amax(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def amax(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the maximum over `axis`, by default over all axes. The other arguments are NumPy's."""
-def amin(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def amin(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the minimum over `axis`, by default over all axes. The other arguments are NumPy's."""
-def any(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def any(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return whether any of the elements are true over `axis`, by default over all axes. The other arguments are NumPy's."""
 def append(arr: Any, values: Any, axis: Any = ...) -> Any:
     """Join `values` to the end of `arr`: along an axis, or by default as vectors."""
@@ -271,17 +271,17 @@ def logspace(start: Any, stop: Any, num: Any = ..., endpoint: Any = ..., base: A
     """Return `base` to the power of `num` evenly spaced values from `start` to `stop`."""
 def matmul(a: Any, b: Any, out: Any = ...) -> Any:
     """Multiply stacks of matrices, which broadcast. A vector counts as a row on the left and a column on the right."""
-def max(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def max(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the maximum over `axis`, by default over all axes. The other arguments are NumPy's."""
 def maximum(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return maximum of two arrays or numbers, element by element, with broadcasting."""
-def mean(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def mean(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the mean over `axis`, by default over all axes. The other arguments are NumPy's."""
 def median(a: Any, axis: Any = ..., out: Any = ..., overwrite_input: Any = ..., keepdims: Any = ...) -> Any:
     """Return the median over `axis`, by default over all axes. The input is never overwritten."""
 def meshgrid(*xi: Any, indexing: Any = ..., sparse: Any = ..., copy: Any = ...) -> Any:
     """Spread each vector along an axis of its own. With `indexing='xy'`, the first two exchange theirs."""
-def min(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def min(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the minimum over `axis`, by default over all axes. The other arguments are NumPy's."""
 def minimum(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return minimum of two arrays or numbers, element by element, with broadcasting."""
@@ -295,13 +295,13 @@ def multiply(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return multiply of two arrays or numbers, element by element, with broadcasting."""
 def nan_to_num(x: Any, copy: Any = ..., nan: Any = ..., posinf: Any = ..., neginf: Any = ..., **kwargs: Any) -> Any:
     """Replace NaN and the infinities, by default with 0 and the extreme finite numbers. Without `copy`, in place."""
-def nancumprod(a: Any, *args: Any, **kwargs: Any) -> Any:
+def nancumprod(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ...) -> Any:
     """Return `cumprod`, with each NaN taken for 1."""
-def nancumsum(a: Any, *args: Any, **kwargs: Any) -> Any:
+def nancumsum(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ...) -> Any:
     """Return `cumsum`, with each NaN taken for 0."""
-def nanprod(a: Any, *args: Any, **kwargs: Any) -> Any:
+def nanprod(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return `prod`, with each NaN taken for 1."""
-def nansum(a: Any, *args: Any, **kwargs: Any) -> Any:
+def nansum(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return `sum`, with each NaN taken for 0."""
 def negative(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the negation, element by element."""
@@ -329,9 +329,9 @@ def pow(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return power of two arrays or numbers, element by element, with broadcasting."""
 def power(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return power of two arrays or numbers, element by element, with broadcasting."""
-def prod(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def prod(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the product over `axis`, by default over all axes. The other arguments are NumPy's."""
-def product(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def product(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the product over `axis`, by default over all axes. The other arguments are NumPy's."""
 def ptp(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ...) -> Any:
     """Return the maximum less the minimum over `axis`, by default over all axes."""
@@ -379,7 +379,7 @@ def sin(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the sine, element by element."""
 def sinh(x: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return the hyperbolic sine, element by element."""
-def sometrue(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def sometrue(a: Any, axis: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return whether any of the elements are true over `axis`, by default over all axes. The other arguments are NumPy's."""
 def sort(a: Any, axis: Any = ..., descending: Any = ..., stable: Any = ..., *, kind: Any = ..., order: Any = ...) -> Any:
     """Return the elements in order along an axis, or for None, all of them. NaN counts as the largest."""
@@ -397,7 +397,7 @@ def std(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., ddof: Any = .
     """Return the standard deviation over `axis`. The divisor is the count less `ddof`."""
 def subtract(x1: Any, x2: Any, out: Any = ..., **kwargs: Any) -> Any:
     """Return subtract of two arrays or numbers, element by element, with broadcasting."""
-def sum(a: Any, axis: Any = ..., *rest: Any, **options: Any) -> Any:
+def sum(a: Any, axis: Any = ..., dtype: Any = ..., out: Any = ..., keepdims: Any = ..., **kwargs: Any) -> Any:
     """Return the sum over `axis`, by default over all axes. The other arguments are NumPy's."""
 def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
     """Exchange two axes."""

@@ -1,5 +1,6 @@
 """The functions that MXNet hands to NumPy, and so do we. They have no gradient, and cannot be hybridized."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -41,9 +42,13 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
 
 
 def _fallback(name: str) -> Callable[..., Any]:
-    def function(*args: Any, **kwargs: Any) -> Any:
-        return on_host(f"np.{name}", _STAND_INS.get(name) or getattr(onp, name), args, kwargs)
+    original = _STAND_INS.get(name) or getattr(onp, name)
 
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return on_host(f"np.{name}", original, args, kwargs)
+
+    if inspect.isfunction(inspect.unwrap(original)):  # NumPy's compiled functions may have no signature
+        vars(function)["__wrapped__"] = original
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"Run NumPy's `{name}` on copies. It has no gradient, and cannot be hybridized."
     return function

@@ -14,7 +14,7 @@ from gluonic._ext.dispatch import register_class
 from gluonic._ext.modes import api_level, current_trace, is_recording
 from gluonic._operators.binding import NP
 from gluonic._operators.helpers import default_float, or_np_default
-from gluonic._operators.methods import NpMethods, is_host_data, require_row_major
+from gluonic._operators.methods import NpMethods, is_host_data, require_row_major, show_np_parameters
 from gluonic.ndarray import _sharing
 from gluonic.ndarray.ndarray import NDArray, from_data
 from gluonic.numpy import _protocols
@@ -183,3 +183,5 @@ def genfromtxt(*args: Any, ctx: Context | None = None, device: Context | None = 
 
 NP.convert = as_operand
 register_class(ndarray, True)
+
+show_np_parameters(NP)

@@ -1,5 +1,6 @@
 """`npx`: what networks need beyond NumPy's interface."""
 
+from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic._ext.engine import waitall
 from gluonic.context import (
     Context,
@@ -33,3 +34,5 @@ from gluonic.util import (
     use_np_default_dtype,
     use_np_shape,
 )
+
+__getattr__ = _lazy_attributes(__name__, {})

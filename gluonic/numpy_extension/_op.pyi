@@ -7,13 +7,13 @@ def activation(data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: An
     """Apply an activation function, element by element."""
 def add_n(*args: Any, num_args: Any = ..., out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the sum of arrays of one shape."""
-def arange_like(*args: Any, **kwargs: Any) -> Any:
+def arange_like(data: Any = ..., start: Any = ..., step: Any = ..., repeat: Any = ..., axis: Any = ..., **kwargs: Any) -> Any:
     """Count from `start` by `step`, each number `repeat` times: in the shape of `data`, or along one of its axes."""
-def batch_dot(*args: Any, **kwargs: Any) -> Any:
+def batch_dot(lhs: Any = ..., rhs: Any = ..., transpose_a: Any = ..., transpose_b: Any = ..., forward_stype: Any = ..., **kwargs: Any) -> Any:
     """Multiply two stacks of equally many matrices."""
 def batch_flatten(data: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Keep the first axis, and merge the others into one."""
-def batch_norm(*args: Any, **kwargs: Any) -> Any:
+def batch_norm(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., **kwargs: Any) -> Any:
     """Normalize each channel: in training by the batch's statistics, which update the moving ones, else by those."""
 def batch_norm_with_relu(data: Any = ..., gamma: Any = ..., beta: Any = ..., moving_mean: Any = ..., moving_var: Any = ..., eps: Any = ..., momentum: Any = ..., fix_gamma: Any = ..., use_global_stats: Any = ..., output_mean_var: Any = ..., axis: Any = ..., cudnn_off: Any = ..., min_calib_range: Any = ..., max_calib_range: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Apply `BatchNorm`, and rectify its output."""
@@ -35,7 +35,7 @@ def cast(data: Any = ..., dtype: Any = ..., *, out: Any = ..., name: Any = ..., 
     """Convert to another dtype. Floats become integers by truncation."""
 def cond(pred: Any, then_func: Any, else_func: Any, inputs: Any, name: Any = ...) -> Any:
     """Return `then_func(*inputs)` if `pred(*inputs)` is not zero, else `else_func(*inputs)`."""
-def constraint_check(*args: Any, **kwargs: Any) -> Any:
+def constraint_check(input: Any = ..., msg: Any = ..., **kwargs: Any) -> Any:
     """Return True. Unless all elements are true, reading what is computed from it raises a ValueError with `msg`."""
 def contrib_calibrate_entropy(hist: Any = ..., hist_edges: Any = ..., num_quantized_bins: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the threshold at which clipping a histogram, centred on zero, and merging its bins loses the least."""
@@ -109,13 +109,13 @@ def nonzero(a: Any = ..., *, out: Any = ..., name: Any = ...) -> Any:
     """Return a row of int64 coordinates for each element that is not zero. A 0-d array counts as a vector."""
 def norm(data: Any = ..., ord: Any = ..., axis: Any = ..., out_dtype: Any = ..., keepdims: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Return the L1 or L2 norm over `axis`, by default over all axes."""
-def one_hot(*args: Any, **kwargs: Any) -> Any:
+def one_hot(indices: Any = ..., depth: Any = ..., on_value: Any = ..., off_value: Any = ..., dtype: Any = ..., **kwargs: Any) -> Any:
     """Add a last axis of size `depth`, with `on_value` at each index. An index out of range leaves its row off."""
 def pad(data: Any = ..., mode: Any = ..., pad_width: Any = ..., constant_value: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Surround the data with a constant, its edges or its mirror image. `pad_width` has (before, after) by axis."""
-def pick(*args: Any, **kwargs: Any) -> Any:
+def pick(data: Any = ..., index: Any = ..., axis: Any = ..., keepdims: Any = ..., mode: Any = ..., **kwargs: Any) -> Any:
     """Choose one element along `axis` for each position of the other axes."""
-def pooling(*args: Any, **kwargs: Any) -> Any:
+def pooling(data: Any = ..., kernel: Any = ..., pool_type: Any = ..., global_pool: Any = ..., cudnn_off: Any = ..., pooling_convention: Any = ..., stride: Any = ..., pad: Any = ..., p_value: Any = ..., count_include_pad: Any = ..., layout: Any = ..., output_size: Any = ..., **kwargs: Any) -> Any:
     """Reduce each window, or with `global_pool` all positions. The convention rounds the output size down or up."""
 def quantized_act(data: Any = ..., min_data: Any = ..., max_data: Any = ..., act_type: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """`Activation` of 8-bit data, whose range stays the same."""
@@ -145,7 +145,7 @@ def reshape(a: Any = ..., newshape: Any = ..., reverse: Any = ..., order: Any = 
     """Give the data another shape: -1 infers, -2 keeps, -3 drops a 1, -4 keeps the rest, -5 merges, -6 splits."""
 def reshape_like(lhs: Any = ..., rhs: Any = ..., lhs_begin: Any = ..., lhs_end: Any = ..., rhs_begin: Any = ..., rhs_end: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Give `lhs` the shape of `rhs`, or replace a range of its axes by a range of those."""
-def rnn(*args: Any, **kwargs: Any) -> Any:
+def rnn(data: Any = ..., parameters: Any = ..., state: Any = ..., state_cell: Any = ..., sequence_length: Any = ..., state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = ..., mode: Any = ..., p: Any = ..., state_outputs: Any = ..., projection_size: Any = ..., lstm_state_clip_min: Any = ..., lstm_state_clip_max: Any = ..., lstm_state_clip_nan: Any = ..., use_sequence_length: Any = ..., **kwargs: Any) -> Any:
     """Run stacked recurrent layers over data of (time, batch, features), with dropout `p` between the layers."""
 def roi_pooling(data: Any = ..., rois: Any = ..., pooled_size: Any = ..., spatial_scale: Any = ..., *, out: Any = ..., name: Any = ..., ctx: Any = ...) -> Any:
     """Cut each region, scaled and rounded to whole pixels, into `pooled_size` bins, and take each bin's maximum."""

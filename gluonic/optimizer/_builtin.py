@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from inspect import Signature
 from typing import Any, ClassVar, TypeAlias
 
+from gluonic._base.signatures import signature_of
 from gluonic.ndarray.ndarray import NDArray
 from gluonic.ndarray.sparse import CSRNDArray, RowSparseNDArray
 from gluonic.optimizer._fused import FusedStep
@@ -31,6 +33,15 @@ class Synonym:
         setattr(optimizer, self.target, value)
 
 
+class _Signature:
+    """Shows `help` the arguments of the API level in force, unless a subclass has a constructor of its own."""
+
+    def __get__(self, optimizer: object, owner: Any) -> Signature | None:
+        if owner.__init__ is not Builtin.__init__ or not hasattr(owner, "_SIGNATURES"):
+            return None
+        return signature_of((), owner._SIGNATURES[api_level()])
+
+
 def both(**defaults: Any) -> dict[int, Mapping[str, Any]]:
     """Return the signatures of an optimizer whose generations differ only in `use_fused_step`."""
     return {1: defaults, 2: {**defaults, "use_fused_step": True}}
@@ -46,6 +57,7 @@ class Builtin(Optimizer):
     _STATES: ClassVar[int] = 0
     _CLIP_SETTING: ClassVar[str] = "clip_gradient"  # as the rule spells it
     _MASTER_WAS_LAST: ClassVar[bool] = False  # in 1.9.1's multi-precision state
+    __signature__ = _Signature()
     lazy_update = False
 
     def __init_subclass__(cls) -> None:

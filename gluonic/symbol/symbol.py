@@ -9,9 +9,11 @@ from typing import Any
 
 from gluonic import attribute, executor
 from gluonic._base import dtypes
+from gluonic._base.advice import not_offered
 from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.errors import MXNetError
 from gluonic._base.files import FilePath, atomic_write
+from gluonic._base.tracebacks import short_traceback
 from gluonic._ext import modes
 from gluonic._ext.array import Array, Spec, placeholder
 from gluonic._ext.dispatch import array_class
@@ -152,6 +154,11 @@ class Symbol(NdMethods, Inferring):
     def __repr__(self) -> str:
         names = ", ".join(entry.node.name for entry in self._entries)
         return f"<{type(self).__name__} {self.name or f'group [{names}]'}>"
+
+    def _repr_html_(self) -> str:
+        from gluonic.visualization import _symbol_html
+
+        return _symbol_html(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_json, (type(self), self.tojson(remove_amp_cast=False))
@@ -321,6 +328,7 @@ class Symbol(NdMethods, Inferring):
         found = ((node.name, json_format.text_attributes(node)) for node in nodes.depth_first(self._entries))
         return {name: attributes for name, attributes in found if attributes}
 
+    @short_traceback
     def bind(
         self,
         ctx: Context | None = None,
@@ -340,6 +348,7 @@ class Symbol(NdMethods, Inferring):
         """
         return executor.Executor(self, device, args, args_grad, grad_req, aux_states, ctx=ctx, group2ctx=group2ctx)
 
+    @short_traceback
     def simple_bind(
         self,
         ctx: Context | None = None,
@@ -428,7 +437,8 @@ def _from_json(kind: type[Symbol], text: str) -> Symbol:
 def check_backend(backend: str | None) -> None:
     """MXNet's names for its CPU library are hints. Any other back end would have changed the graph."""
     if backend not in (None, "default", "MKLDNN", "ONEDNN"):
-        raise MXNetError(f"There is no backend {backend!r}. gluonic's own optimizations always apply.")
+        advice = not_offered(str(backend)) or "gluonic's own optimizations always apply."
+        raise MXNetError(f"There is no backend {backend!r}. {advice}")
 
 
 def var(

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import importlib
-import shutil
 import threading
 import warnings
 from collections.abc import Iterable, Sequence
@@ -72,7 +71,7 @@ def build_image(source: str, architecture: str, options: Sequence[str]) -> bytes
 
 
 def run_nvcc(source: str, architecture: str, options: Sequence[str], target: str) -> bytes:
-    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=str(settings.cuda_home() / "bin"))
+    nvcc = settings.nvcc()
     if nvcc is None:
         raise MXNetError("GPU kernels are compiled on first use, by nvcc: put it on PATH, or set CUDA_HOME.")
     compiler, driver = (importlib.import_module(f"pycuda.{name}") for name in ("compiler", "driver"))

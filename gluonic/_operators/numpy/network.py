@@ -1,12 +1,14 @@
 """`npx`: the operators that only it has, and the network operators under 2.0's parameters as well as 1.9.1's."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 from gluonic import _primitives as p
 from gluonic._base import dtypes
+from gluonic._base.signatures import show_parameters
 from gluonic._operators.binary import is_number
-from gluonic._operators.binding import Family
+from gluonic._operators.binding import NP, Family
 from gluonic._operators.coordinates import out_of_range, rows_at
 from gluonic._operators.helpers import require
 from gluonic._operators.registry import OPERATORS, front_end, operator
@@ -63,6 +65,8 @@ def _accept_both(name: str, order: str = "", is_2: Callable[..., bool] = lambda 
         return family[spelling](*args, **{synonyms.get(key, key): value for key, value in kwargs.items()})
 
     function.__name__ = function.__qualname__ = name
+    shown = inspect.signature(NP[spelling]).parameters.values()
+    show_parameters(function, ("family",), {x.name: x.default for x in shown if x.kind is x.POSITIONAL_OR_KEYWORD})
     function.__doc__ = OPERATORS[spelling].body.__doc__
     front_end(f"npx.{name}")(function)
 

@@ -8,12 +8,13 @@ from gluonic import _primitives as p
 from gluonic._base import dtypes
 from gluonic._base.dtypes import DType
 from gluonic._base.errors import MXNetValueError
+from gluonic._base.signatures import show_parameters
 from gluonic._operators import binary
 from gluonic._operators.attributes import Scalar
 from gluonic._operators.binding import Family
 from gluonic._operators.helpers import default_float, distinct_axes, one_axis, require
 from gluonic._operators.reductions import MEANINGS, reduced, terms_of
-from gluonic._operators.registry import front_end, operator
+from gluonic._operators.registry import PUBLIC, front_end, operator
 from gluonic._primitives import Shape, Value
 
 _COMBINED_BY = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -125,6 +126,8 @@ def _reduction(kind: str, operator_name: str, *names: str) -> None:
         means = (family[operator_name](terms, axis=axis, **options) for terms in (a, counted))
         return binary.combine(family, "divide", *means, out=out)
 
+    typed = {"dtype": None} if kind in ("sum", "prod", "mean") else {}
+    show_parameters(reduction, ("family", "a"), {"axis": None, **typed, "out": None, "keepdims": False})
     reduction.__name__ = reduction.__qualname__ = kind
     result = f"the {MEANINGS[kind]}" if kind in MEANINGS else f"whether {kind} of the elements are true"
     reduction.__doc__ = f"Return {result} over `axis`, by default over all axes. The other arguments are NumPy's."
@@ -205,6 +208,7 @@ def _skipping_nan(name: str, neutral: int) -> None:
         )
 
     function.__name__ = function.__qualname__ = f"nan{name}"
+    vars(function)["__wrapped__"] = PUBLIC["np"][name]  # whose parameters `help` shows
     function.__doc__ = f"Return `{name}`, with each NaN taken for {neutral}."
     front_end(f"np.nan{name}")(function)
 

@@ -5,7 +5,3 @@ from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 __all__ = ["cnn", "data", "estimator", "nn", "rnn"]
 
 __getattr__ = _lazy_attributes(__name__, {name: f"gluon.contrib.{name}" for name in __all__})
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

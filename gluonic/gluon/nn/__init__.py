@@ -1,5 +1,8 @@
 """Layers. Each is written once, as `hybrid_forward`, and serves symbols and both flavours of array."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic.gluon.block import Block, HybridBlock, SymbolBlock
 from gluonic.gluon.nn.activations import ELU, GELU, SELU, Activation, LeakyReLU, PReLU, SiLU, Swish
 from gluonic.gluon.nn.basic_layers import (
@@ -102,3 +105,6 @@ __all__ = [
     "SymbolBlock",
     "SyncBatchNorm",
 ]
+
+if not _TYPE_CHECKING:  # a type checker would take any name for present
+    __getattr__ = _lazy_attributes(__name__, {})

@@ -7,6 +7,7 @@ published ImageNet weights from the folder `root` onto `ctx`: see `model_store`.
 from collections.abc import Callable
 from typing import Any
 
+from gluonic._base.advice import did_you_mean as _did_you_mean
 from gluonic.gluon.model_zoo.vision._common import Classifier as _Classifier
 from gluonic.gluon.model_zoo.vision.alexnet import AlexNet, alexnet
 from gluonic.gluon.model_zoo.vision.densenet import DenseNet, densenet121, densenet161, densenet169, densenet201
@@ -154,5 +155,7 @@ _MODELS: dict[str, Callable[..., _Classifier]] = {
 def get_model(name: str, **kwargs: Any) -> _Classifier:
     """Build a network by its name, such as 'resnet50_v1' or 'mobilenetv2_1.0'."""
     if not isinstance(name, str) or name.lower() not in _MODELS:
-        raise ValueError(f"There is no model named {name!r}. There are {', '.join(_MODELS)}.")
+        raise ValueError(
+            f"There is no model named {name!r}. There are {', '.join(_MODELS)}.{_did_you_mean(name, _MODELS)}"
+        )
     return _MODELS[name.lower()](**kwargs)
