@@ -53,7 +53,7 @@ cdef class Handle:
             raise MemoryError
 
     def product(self, sizes, a, b, int data_type, int compute_type):
-        """`sizes` is (count, m, n, k), and a factor is (is transposed, leading dimension, spacing). Operands: a, b, c."""
+        """`sizes` is (count, m, n, k), and a factor (is transposed, leading dimension, spacing). Operands: a, b, c."""
         cdef Launch launch = new_launch(run_product, sizeof(Product), 0)
         cdef Product* call = <Product*>launch.params
         call[0] = self.common

@@ -161,7 +161,7 @@ cdef class Dispatcher:
     A subclass has a `__name__`, and four methods. `_scalar_arguments()` gives the positions and the keywords that take
     run-time scalars. `_compile(args, kwargs, card)` gets a Spec, Tracked or ScalarSlot in place of each array and
     scalar, so a plan cannot depend on anything outside its key. `_trace(trace, args, kwargs)` adds the call to a graph
-    instead. `_call_sparse(args, kwargs, out)` takes a call with a sparse array, and one for which `_compile` gives None.
+    instead. `_call_sparse(args, kwargs, out)` takes a call with a sparse array, or for which `_compile` gives None.
 
     A call runs on the device of its arrays. Results that `ctx=` or `out=` wants elsewhere are copied there.
     """

@@ -169,7 +169,7 @@ cdef bint help_until(int64_t* progress, int64_t goal, double seconds) noexcept n
 
 
 cdef void help_or_nap(int64_t* progress, int64_t goal) noexcept nogil:
-    """Spend a moment waiting. With one thread allowed there is nothing to help with, and spinning would take its core."""
+    """Spend a moment waiting. With only one thread there is nothing to help with, and spinning would take its core."""
     if threads > 1:
         help_until(progress, goal, 0.001)
     else:
