@@ -24,7 +24,7 @@ record(
     "_contrib_SyncBatchNorm",
     sync_batch_norm,
     [*NORMS, norm_case((4, 3), training=True, output_mean_var=True, key="layer"), norm_case((4, 3), ndev=8)],
-    [norm_case((4, 3), training=True, ndev=2).raising("ndev=1")],
+    [norm_case((4, 3), training=True, ndev=2).raising("2 devices")],
     states=(3, 4),
 )
 
