@@ -87,7 +87,9 @@ def _through(
         grad, out = (incoming, node.outputs) if len(incoming) > 1 else (incoming[0], node.outputs[0])
         return primitive.vjp_rule(grad, out, *inputs, **node.attrs)
     if primitive.decomposed is None:
-        raise MXNetError(f"{primitive} has no gradient: apply it to detached arrays, or inside autograd.pause().")
+        raise MXNetError(
+            f"{node.operator}: {primitive} has no gradient. Apply it to detached arrays, or inside autograd.pause()."
+        )
     # Stand-ins keep an input that is given twice, or is computed from another, from being counted twice.
     stand_ins = [Value(*value.type) for value in node.inputs]
     outputs = primitive.decomposed(*stand_ins, **node.attrs)

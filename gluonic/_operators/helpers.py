@@ -36,9 +36,13 @@ def require_outputs(count: int) -> None:
     require(count <= MAX_OUTPUTS, f"{count:,} outputs are too many: an operator has at most {MAX_OUTPUTS:,}.")
 
 
-def numbered_outputs(count: int) -> list[str]:
+def always_numbered(count: int) -> list[str]:
     require_outputs(count)
-    return [f"output{index}" for index in range(count)] if count > 1 else ["output"]
+    return [f"output{index}" for index in range(count)]
+
+
+def numbered_outputs(count: int) -> list[str]:
+    return always_numbered(count) if count > 1 else ["output"]
 
 
 def one_axis(axis: int, shape: Shape, extra: int = 0) -> int:

@@ -37,6 +37,7 @@ def _height_axis(data: Value) -> int:
 def _as_pixels(x: Value, dtype: dtypes.DType) -> Value:
     if dtypes.is_float(dtype):
         return x.astype(dtype)
+    require(dtype != dtypes.bool_, "an image must hold integers or floats, not bool.")
     limits = np.iinfo(dtype)
     return f.minimum(f.maximum(x, limits.min), limits.max).astype(dtype)
 

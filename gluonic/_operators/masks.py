@@ -90,7 +90,7 @@ def advanced_indexing(data: Value, indices: Value) -> Value:
 @operator("_npi_advanced_indexing_multiple")
 def advanced_indexing_multiple(data: Value, indices: Value) -> Value:
     """Return `data[indices[0], indices[1], ...]`."""
-    require(indices.ndim, "indices must have an axis that runs over the axes of the data.")
+    require(indices.ndim and indices.shape[0], f"the first axis of indices {indices.shape} must run over axes of data.")
     return subscripts.index(data, *unstack(indices, 0), form=("array",) * indices.shape[0])
 
 

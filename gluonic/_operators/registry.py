@@ -32,7 +32,6 @@ _STRAY_ATTRIBUTES = {"axis", "dtype"}
 _STRAY_ERRORS: dict[type, type[MXNetError]] = {
     **dict.fromkeys((ValueError, ZeroDivisionError, OverflowError), errors.MXNetValueError),
     IndexError: errors.MXNetIndexError,
-    MemoryError: errors.MXNetMemoryError,
     TypeError: errors.MXNetTypeError,
 }
 # namespace ("nd", "nd.random", "np", ...) -> name -> an operator, or a function whose first argument is a Family
@@ -267,13 +266,13 @@ class labelled:
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, MXNetError):
-            error.args = (f"{self._label}: {error}",)
-        elif kind in _STRAY_ERRORS:
+            error.args = (f"{self._label}: {str(error).removeprefix(f'{self._label}: ')}",)
+        elif kind in _STRAY_ERRORS or isinstance(error, MemoryError):
             arguments = [
                 *map(_described, self._inputs),
                 *(f"{name}={_described(x)}" for name, x in self._attrs.items()),
             ]
-            raise _STRAY_ERRORS[kind](
+            raise _STRAY_ERRORS.get(kind, errors.MXNetMemoryError)(
                 f"{self._label} cannot take {', '.join(filter(None, arguments)) or 'these arguments'} "
                 f"({str(error) or 'too large'}). Check the shapes, dtypes and attributes against its help()."
             ) from error

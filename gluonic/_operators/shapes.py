@@ -7,9 +7,9 @@ from gluonic import _primitives as p
 from gluonic._base.errors import MXNetError
 from gluonic._operators.attributes import Count
 from gluonic._operators.helpers import (
+    always_numbered,
     as_nd_result,
     distinct_axes,
-    numbered_outputs,
     one_axis,
     promoted,
     require,
@@ -171,7 +171,7 @@ def stack(*data: Value, axis: int = 0, num_args: int | None = None) -> Value:
     "SliceChannel",
     "split",
     "_npx_slice_channel",
-    outputs=lambda attrs: numbered_outputs(attrs["num_outputs"]) if attrs["num_outputs"] > 1 else ["output0"],
+    outputs=lambda attrs: always_numbered(attrs["num_outputs"]),
 )
 def split(data: Value, *, num_outputs: Count, axis: int = 1, squeeze_axis: bool = False) -> list[Value]:
     """Cut an axis into equal parts. `squeeze_axis` removes the axis from parts of size 1."""

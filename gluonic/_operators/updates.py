@@ -10,7 +10,7 @@ from gluonic._base import dtypes
 from gluonic._compiler.function import Result
 from gluonic._ext.modes import api_level
 from gluonic._operators.attributes import Count, Scalar, Scalars
-from gluonic._operators.helpers import float_to_compute_in, require
+from gluonic._operators.helpers import always_numbered, float_to_compute_in, require
 from gluonic._operators.registry import Attributes, operator
 from gluonic._primitives import Primitive, Value
 
@@ -60,7 +60,7 @@ def _step(
 
 
 def one_for_each(count: str) -> Callable[[Attributes], list[str]]:
-    return lambda attrs: [f"output{index}" for index in range(attrs[count])]
+    return lambda attrs: always_numbered(attrs[count])
 
 
 _one_for_each_weight = one_for_each("num_weights")

@@ -329,7 +329,7 @@ def arrays_past_int32(rng, scale):
     x = mx.np.zeros((rows, columns), dtype="int8")
     x[-1, -2] = 5
     x += 1
-    flat, last = x.reshape(-1), mx.np.array([size - 2, 0], dtype="int64")
+    flat, last = x.as_nd_ndarray().reshape(-1).as_np_ndarray(), mx.np.array([size - 2, 0], dtype="int64")
     assert x[-1, -3:].tolist() == x.T[-3:, -1].tolist() == flat[::-1][:3].tolist() == [1, 6, 1]
     assert flat[last].tolist() == mx.np.take(flat, last).tolist() == [6, 1]
     assert flat.argmax().item() == mx.np.nonzero(flat > 1)[0].item() == size - 2

@@ -78,6 +78,14 @@ INTEGER_REFERENCES = {  # on Python's integers
     "reciprocal": lambda x: truncated_quotient(1, x),
     **dict.fromkeys(("floor", "ceil", "trunc", "round", "round_halves_down", "rint"), lambda x: x),
 }
+
+
+def rint_within(x, low, high):
+    x = np.where(np.isnan(x), 0, x)
+    x = np.where(x > low, x, low)
+    return np.rint(np.where(x < high, x, high))
+
+
 REFERENCES = {
     "mod": lambda x, y: np.where(y == 0, 0, np.mod(x, y)),
     "fmod": lambda x, y: np.where(y == 0, 0, np.fmod(x, y)),
@@ -86,6 +94,7 @@ REFERENCES = {
     "ldexp": lambda x, y: np.ldexp(x, y.clip(-4096, 4096).astype(int)) * 2 ** np.modf(y.clip(-4096, 4096))[0],
     "maximum": lambda x, y: np.where(x == y, x, np.maximum(x, y)),
     "minimum": lambda x, y: np.where(x == y, x, np.minimum(x, y)),
+    "rint_within": rint_within,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
     "softplus": lambda x: np.logaddexp(0, x),

@@ -200,8 +200,9 @@ def fault_of(trial):
         finally:
             mx.waitall()
     except Exception as error:
-        is_named = re.search(rf"{trial.name}|^[\w.]+( '\w+')?(:| cannot)|Queued at|^Cannot allocate", str(error))
-        if isinstance(error, mx.MXNetError) and is_named and not (os.environ.get("CAUSES") and error.__cause__):
+        is_named = re.search(rf"{trial.name}|^[\w.]+( '\w+')?(:| cannot)|^Call |Queued at|^Cannot allocate", str(error))
+        has_filled_memory = type(error.__cause__) is MemoryError  # NumPy's subclass tells of one refused request
+        if isinstance(error, mx.MXNetError) and is_named and not has_filled_memory:
             return None
         error = error.__cause__ or error
         where = traceback.extract_tb(error.__traceback__)[-1]
