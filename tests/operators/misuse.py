@@ -8,7 +8,6 @@ last line names the culprit of a crash. A line that starts with "!" reports a fa
 
 import importlib
 import math
-import os
 import random
 import re
 import resource
@@ -211,9 +210,9 @@ def fault_of(trial):
 
 
 def limit_memory():
-    """Make a huge allocation fail. The sanitizer needs all the address space, and has a limit of its own."""
+    """Make a huge allocation fail."""
     (nd.ones((300, 300)) + 1).wait_to_read()  # starts the threads
-    if "asan" not in os.environ.get("LD_PRELOAD", "") and sys.platform == "linux":
+    if sys.platform == "linux":
         mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (mapped + SPARE_BYTES,) * 2)
 
