@@ -7,14 +7,14 @@ import importlib as _importlib
 import importlib.machinery as _machinery
 import importlib.util as _util
 import sys as _sys
+import typing as _typing
 from types import ModuleType as _Module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 import gluonic as _gluonic
 from gluonic._base.advice import missing_attribute as _missing_attribute
 
-if _TYPE_CHECKING:  # for editors
+if _typing.TYPE_CHECKING:  # for editors
     from gluonic import *  # noqa: F403
 
 __path__: list[str] = []  # lets the import system ask for submodules

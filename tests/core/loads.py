@@ -14,6 +14,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import numpy.testing  # old NumPy loads it on first use, which may be when memory is short
 import pytest
 
 import gluonic as mx

@@ -42,7 +42,7 @@ def test_reading_and_its_gradient(shape_and_key, hybridized):
     shape, key = shape_and_key
     host = numbered(shape)
     x = np.array(host)
-    assert_array_equal(x[key].asnumpy(), host[key], strict=False)
+    assert_array_equal(x[key].asnumpy(), host[key])
     block = Indexer(key)
     block.hybridize(hybridized)
     x.attach_grad()

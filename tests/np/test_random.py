@@ -124,4 +124,4 @@ def test_randn_takes_sizes():
 @pytest.mark.parametrize("value", [(2,), None])
 def test_a_keyword_of_nd_is_not_taken_for_the_size(value):
     with pytest.raises(TypeError, match="shape"):
-        mx.np.random.uniform(shape=value)
+        np.random.uniform(shape=value)

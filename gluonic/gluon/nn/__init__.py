@@ -1,6 +1,6 @@
 """Layers. Each is written once, as `hybrid_forward`, and serves symbols and both flavours of array."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from gluonic._base.lazy import lazy_attributes as _lazy_attributes
 from gluonic.gluon.block import Block, HybridBlock, SymbolBlock
@@ -106,5 +106,5 @@ __all__ = [
     "SyncBatchNorm",
 ]
 
-if not _TYPE_CHECKING:  # a type checker would take any name for present
+if not _typing.TYPE_CHECKING:  # a type checker would take any name for present
     __getattr__ = _lazy_attributes(__name__, {})
