@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -134,8 +135,9 @@ class Executor:
             out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
         seeds = [] if out_grads is None else listed(out_grads)
         if len(seeds) > len(heads):
-            raise MXNetError(f"backward: there are {len(heads)} outputs, but {len(seeds)} gradients.")
-        seeds += [None] * (len(heads) - len(seeds))
+            surplus = f"backward: there are {len(heads)} outputs, but {len(seeds)} gradients."
+            warnings.warn(f"{surplus} As in MXNet, the rest have no effect.", stacklevel=2)
+        seeds = [*seeds, *[None] * len(heads)][: len(heads)]
         pairs = [(head, seed) for head, seed in zip(heads, seeds, strict=True) if head._is_tracked]
         if pairs:
             autograd.backward([head for head, _ in pairs], [seed for _, seed in pairs], True, is_train)

@@ -136,3 +136,11 @@ def test_training_keeps_a_fixed_gamma_at_one():
     executor = net.simple_bind(mx.cpu(), x=(4, 2))
     executor.forward(is_train=True, fixed_gamma=nd.full(2, 0.5), free_gamma=nd.full(2, 0.5))
     assert [executor.arg_dict[f"{name}_gamma"][0].item() for name in ("fixed", "free")] == [1, 0.5]
+
+
+def test_surplus_gradients_are_reported():
+    executor = (a * 2).bind(mx.cpu(), [nd.ones(1)], [nd.zeros(1)])
+    executor.forward(is_train=True)
+    with pytest.warns(UserWarning, match="1 outputs, but 2 gradients"):
+        executor.backward([nd.array([3]), nd.ones(1)])
+    assert executor.grad_arrays[0].tolist() == [6]
