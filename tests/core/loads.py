@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import faulthandler
+import gc
 import multiprocessing
 import os
 import random
@@ -128,6 +129,7 @@ def threads_on_one_block(rng, scale):
 
 def check_in_child(net, array, expected):
     faulthandler.dump_traceback_later(60, exit=True)
+    assert gc.isenabled()
     np.testing.assert_array_equal(net(images(2)).asnumpy(), expected)
     assert nd.dot(array, array).mean().item() == len(array)
 
