@@ -111,6 +111,8 @@ class Trace:
         operator = function.operator.specialized(kwargs)
         name = node_name(kwargs.pop("name", None), function.__name__)
         inputs, given = operator.bind(args, kwargs)
+        if misplaced := [key for key, value in given.items() if isinstance(value, Array) and not value._has_data]:
+            raise MXNetError(f"{function.__name__}: {misplaced[0]} is an attribute, and cannot be an array.")
         attrs = operator.implied_by(inputs, given)
         node = compose(operator, entries_of(inputs, function.__name__), attrs, name, {})
         return self.placeholders(node.entries, function.family.is_np, inputs)

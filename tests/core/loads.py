@@ -327,6 +327,7 @@ def long_tape(rng, scale):
 
 def arrays_past_int32(rng, scale):
     """Each family of kernels finds the one odd element, which lies beyond the reach of a 32-bit index."""
+    resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + 13 * 2**30, resource.RLIM_INFINITY))
     rows, columns = 2**16 + 1, 2**15
     size = rows * columns
     x = mx.np.zeros((rows, columns), dtype="int8")
@@ -346,7 +347,7 @@ def arrays_past_int32(rng, scale):
     x = x.astype("float32")
     del flat
     assert (x @ mx.np.ones((columns, 2)))[-1].tolist() == [columns + 2] * 2
-    assert mx.npx.pooling(x[None, None], kernel=(rows, 2), stride=(1, 2))[0, 0, 0, -1].item() == 3
+    assert mx.npx.pooling(x[None, None], kernel=(1, 2), stride=(rows - 1, 2))[0, 0, -1, -1].item() == 3
     del x
     assert mx.np.random.uniform(1, 2, size=size, dtype="float16")[-1000:].mean().item() == pytest.approx(1.5, abs=0.1)
 

@@ -211,17 +211,17 @@ def fault_of(trial):
 
 def limit_memory():
     """Make a huge allocation fail."""
-    (nd.ones((300, 300)) + 1).wait_to_read()  # starts the threads
     if sys.platform == "linux":
         mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + SPARE_BYTES,) * 2)
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + SPARE_BYTES, resource.RLIM_INFINITY))
 
 
 def main(seed, count, *names):
     warnings.simplefilter("ignore")
     np.linalg.svd(np.ones((300, 300)))  # OpenBLAS ends the process if it cannot get its buffers
-    limit_memory()
+    (nd.ones((300, 300)) + 1).wait_to_read()  # starts the threads
     for name, _, first in (name.partition(":") for name in names or RECORDS):
+        limit_memory()  # anew, since each operator keeps its plans
         for number in range(int(first or 0), int(count)):
             trial = Trial(name, seed, number)
             print(f"{name}:{number} {trial}", flush=True)
