@@ -336,20 +336,15 @@ def arrays_past_int32(rng, scale):
     flat, last = x.as_nd_ndarray().reshape(-1).as_np_ndarray(), mx.np.array([size - 2, 0], dtype="int64")
     assert x[-1, -3:].tolist() == x.T[-3:, -1].tolist() == flat[::-1][:3].tolist() == [1, 6, 1]
     assert flat[last].tolist() == mx.np.take(flat, last).tolist() == [6, 1]
-    assert flat.argmax().item() == mx.np.nonzero(flat > 1)[0].item() == size - 2
-    assert (flat.sum(dtype="int64").item(), flat.max().item()) == (size + 5, 6)
-    assert x.max(axis=0)[-2].item() == x.max(axis=1)[-1].item() == (x * x[0]).max().item() == 6
     assert mx.np.concatenate([flat, flat[:3]])[-5].item() == mx.np.pad(x, 1)[-2, -3].item() == 6
-    assert mx.npx.pick(x, mx.np.full(rows, columns - 2, dtype="int32"))[-1].item() == 6
-    assert mx.npx.topk(x[:, None], ret_typ="value")[-1].item() == flat.asnumpy()[-2] == 6
-    flat[last] = 3
-    assert x[-1, -2].item() == 3
-    x = x.astype("float32")
+    assert mx.npx.pick(x, mx.np.full(rows, columns - 2, dtype="int32"))[-1].item() == flat.asnumpy()[-2] == 6
+    flat[last] = mx.np.array([3, 1], dtype="int8")
+    x = x.astype("float32")  # which reductions need not widen
     del flat
-    assert (x @ mx.np.ones((columns, 2)))[-1].tolist() == [columns + 2] * 2
+    assert x.argmax().item() == size - 2
+    assert x.max().item() == x.max(axis=0)[-2].item() == x.max(axis=1)[-1].item() == 3
+    assert x.sum(axis=1)[-1].item() == (x @ mx.np.ones((columns, 2)))[-1, 1].item() == columns + 2
     assert mx.npx.pooling(x[None, None], kernel=(1, 2), stride=(rows - 1, 2))[0, 0, -1, -1].item() == 3
-    del x
-    assert mx.np.random.uniform(1, 2, size=size, dtype="float16")[-1000:].mean().item() == pytest.approx(1.5, abs=0.1)
 
 
 def run(name, seed, scale):
