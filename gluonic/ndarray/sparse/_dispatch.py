@@ -146,7 +146,8 @@ def _run(function: ArrayFunction, args: tuple[Any, ...], kwargs: dict[str, Any],
     attrs = operator.parse(operator.implied_by(inputs, given), name)
     call = Call(operator, operator.checked_inputs(inputs, attrs, name, NDArray), given, attrs, out)
     has_sparse_input = any(map(is_sparse, call.inputs))
-    result = _by_rule(call) if has_sparse_input or (operator.is_sparse and operator.is_sparse(attrs)) else None
+    with labelled(name):
+        result = _by_rule(call) if has_sparse_input or (operator.is_sparse and operator.is_sparse(attrs)) else None
     if result is None:
         if has_sparse_input:
             _warn(name, call.inputs)

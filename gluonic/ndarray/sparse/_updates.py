@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gluonic._base.errors import MXNetError
-from gluonic._operators.registry import labelled
 from gluonic.ndarray.sparse._dispatch import Call, densified, is_sparse, off_tape, rule, with_dense_states, write
 from gluonic.ndarray.sparse._parts import Parts, Pattern, count_below, gather, scatter, union
 
@@ -59,6 +58,5 @@ def _update(call: Call, weight: Any, grad: Any, *states: Any) -> Any:
         if grad.stype != "row_sparse" or not call.attrs.get("lazy_update", True):
             return with_dense_states(call)
         result = weight if call.out is weight else weight.copy()
-        with labelled(call.operator.name):
-            step_lazily(call.on, result, grad, states)
+        step_lazily(call.on, result, grad, states)
         return result
