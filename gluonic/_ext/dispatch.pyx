@@ -286,7 +286,7 @@ cdef class Dispatcher:
                 return None
             executable.plan.name = self.__name__
             if executable.gradient is not None:
-                executable.gradient.call = self, *arguments  # from which `get_symbol` rebuilds the graph
+                executable.gradient.call = getattr(self, "outline", self), *arguments  # for `get_symbol`
             if len(self.executables) >= EXECUTABLES_KEPT:
                 self.executables.pop(next(iter(self.executables)), None)
             self.executables[signature] = executable

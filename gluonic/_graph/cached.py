@@ -28,12 +28,22 @@ def listed(results: Any) -> list[Any]:
     return list(results) if isinstance(results, list | tuple) else [results]
 
 
+class Outline:
+    """What the tape keeps of a `GraphFunction`. The function itself would close a cycle, and so hold its packed weights
+    until the collector runs.
+    """
+
+    def __init__(self, inputs: Sequence[Entry], nodes: Sequence[Node], outputs: Sequence[Entry], name: str) -> None:
+        self.inputs, self.nodes, self.outputs, self.__name__ = inputs, nodes, outputs, name
+
+
 class GraphFunction(Dispatcher):
     """Runs `nodes` as one plan: from an array for each of `inputs`, to those of `outputs` (a list, or just one)."""
 
     def __init__(self, inputs: Sequence[Entry], nodes: Sequence[Node], outputs: Sequence[Entry], name: str) -> None:
         super().__init__()
         self.inputs, self.nodes, self.outputs, self.__name__ = inputs, nodes, outputs, name
+        self.outline = Outline(inputs, nodes, outputs, name)
 
     def _scalar_arguments(self) -> tuple[tuple[int, ...], frozenset[str]]:
         return (), frozenset()

@@ -10,7 +10,7 @@ from gluonic._ext import tape
 from gluonic._ext.array import Array, Spec, Tracked
 from gluonic._ext.dispatch import ScalarSlot
 from gluonic._graph import nodes
-from gluonic._graph.cached import GraphFunction
+from gluonic._graph.cached import Outline
 from gluonic._graph.nodes import Entry, Node
 from gluonic._operators.registry import Operator
 
@@ -38,7 +38,7 @@ def recorded_operators(arrays: Iterable[Array]) -> set[Operator]:
     while pending:
         gradient, _, parents = tape.contents(pending.pop())
         function = (getattr(gradient, "call", None) or (None,))[0]
-        for user in function.nodes if isinstance(function, GraphFunction) else [function]:
+        for user in function.nodes if isinstance(function, Outline) else [function]:
             found.add(getattr(user, "operator", None))
         unseen = {parent for parent, _ in parents if parent is not None} - seen
         seen |= unseen
@@ -54,7 +54,7 @@ def _entries(gradient: Any, words: bytes, inputs: list[Entry]) -> list[Entry]:
     if isinstance(gradient, tape.Variable):
         return inputs or [_variable()]
     function, args, kwargs = getattr(gradient, "call", None) or (None, (), {})
-    if isinstance(function, GraphFunction):
+    if isinstance(function, Outline):
         return nodes.copied(function.nodes, function.outputs, dict(zip(function.inputs, inputs, strict=True)))
     if function is None or not function.operator.is_registered:
         raise MXNetError("get_symbol: the recording holds a step that is no operator, or backward has freed it.")

@@ -1,6 +1,7 @@
 """What the compiler does to a graph whose weights are steady, and to the nodes that follow a product."""
 
 import ctypes
+import gc
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import gluonic as mx
 from gluonic import autograd, gluon, nd
 from gluonic._ext import engine
+from gluonic._ext.executable import Derived
 from gluonic.gluon import nn
 
 
@@ -200,3 +202,21 @@ def test_a_clip_from_zero_joins_the_epilogue_and_changes_no_bits(name, dtype, lo
     assert len([kernel for kernel in kernels if kernel != "copy"]) == launches
     assert np.nanmax(expected) == np.array(high, dtype)
     np.testing.assert_array_equal(actual, expected)
+
+
+def test_a_dropped_graph_frees_its_packed_weights_without_the_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        before = len([each for each in gc.get_objects() if isinstance(each, Derived)])
+        operator = nd.CachedOp(mx.sym.Convolution(kernel=(3, 3), num_filter=10) + 2)
+        arrays = [nd.ones(shape) for shape in [(3, 4, 10, 10), (10, 4, 3, 3), 10]]
+        operator(*arrays)
+        assert len([each for each in gc.get_objects() if isinstance(each, Derived)]) > before
+        arrays[1].attach_grad()
+        with autograd.record():
+            operator(*arrays).backward()
+        del operator
+        assert len([each for each in gc.get_objects() if isinstance(each, Derived)]) == before
+    finally:
+        gc.enable()
