@@ -94,6 +94,16 @@ cdef inline bint packs_b(const Product* p, int64_t rows, int64_t columns) noexce
     return max(p.b_row, -p.b_row) * p.depth_step > 4096 and rows > TILE_ROWS
 
 
+cdef inline bint streams_b(const Product* p) noexcept nogil:
+    """Whether B comes packed, and is too large to be in L2 already."""
+    return p.packed and p.n * p.k * p.arithmetic.itemsize > PACKED_B_BYTES
+
+
+cdef inline bint goes_by_panel(const Product* p, int64_t rows) noexcept nogil:
+    """With an A that stays in the cache, streamed panels are read one after another, so that each fetches the next."""
+    return streams_b(p) and rows * p.k * p.arithmetic.itemsize <= CACHED_A_BYTES
+
+
 cdef void multiply_copied(const Product* p, Block block, const char* a, char* copied) noexcept nogil:
     """Multiply a few rows of A at a time, each time from a copy in which they are contiguous."""
     cdef int64_t size = p.arithmetic.itemsize, left = block.rows
@@ -167,9 +177,7 @@ cdef void matrix_task(void* job, int64_t index, char* scratch) noexcept nogil:
     cdef int64_t width = p.arithmetic.panel_width, first = index // (p.column_parts * p.row_parts) * p.batch_step
     cdef Span rows = part_span(p.m, TILE_ROWS, index // p.column_parts % p.row_parts, p.row_parts)
     cdef Span columns = part_span(p.n, width, index % p.column_parts, p.column_parts), piece
-    # With an A that stays in the cache, packed panels are read one after another, so that each can fetch the next.
-    cdef bint by_panel = p.packed and rows.size * p.k * p.arithmetic.itemsize <= CACHED_A_BYTES
-    cdef int64_t step = width if by_panel else columns.size, item, turn
+    cdef int64_t step = width if goes_by_panel(p, rows.size) else columns.size, item, turn
     for item in range(first, min(first + p.batch_step, p.batch)):
         for turn in range(ceil_div(columns.size, step)):
             piece = Span(columns.start + turn * step, min(step, columns.size - turn * step))
@@ -245,6 +253,8 @@ cdef double rectangle_ns(const Product* p, int64_t rows, int64_t columns) noexce
     """Estimate the time of a rectangle of the result, at 6 vector FMAs a nanosecond."""
     cdef double per_step = rows * ceil_div(columns, p.arithmetic.lanes) / 6.0
     per_step += columns * 0.15 * packs_b(p, rows, columns) + rows * (0.03 if p.a_column == 1 else 0.2)
+    if streams_b(p):
+        per_step += columns * (0.08 if goes_by_panel(p, rows) else 0.3)
     return 100 + (p.k + 4) * per_step
 
 
@@ -252,11 +262,14 @@ cdef double cut_matrices(Product* p, int64_t threads) noexcept:
     """Choose the rectangles that should finish first, and return the time of one matrix on one core."""
     cdef int64_t width = p.arithmetic.panel_width, strips = ceil_div(p.m, TILE_ROWS), panels = ceil_div(p.n, width)
     cdef int64_t fewest = ceil_div(panels, PACKED_B_BYTES // (p.depth_step * width * p.arithmetic.itemsize))
-    cdef int64_t most = ceil_div(8 * threads, p.batch) if threads > 1 else 1, row_parts, column_parts
+    cdef int64_t most = ceil_div(8 * threads, p.batch) if threads > 1 else 1, row_parts, column_parts, rows, columns
     cdef double each, finish, best = -1, serial = 0
     for column_parts in range(fewest, min(panels, fewest + most - 1) + 1):
         for row_parts in range(1, min(strips, ceil_div(most, column_parts)) + 1):
-            each = rectangle_ns(p, ceil_div(p.m, row_parts), ceil_div(p.n, column_parts))
+            rows, columns = ceil_div(p.m, row_parts), ceil_div(p.n, column_parts)
+            each = rectangle_ns(p, rows, columns)
+            if p.batch * row_parts < threads and column_parts > 1:
+                each += 0.1 * rows * columns  # other kernels split by rows, so the result would change caches
             if best >= 0 and each < TASK_NS:
                 break
             finish = finish_ns(p.batch * row_parts * column_parts, each, threads)

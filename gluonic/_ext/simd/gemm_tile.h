@@ -13,9 +13,39 @@
 
 typedef enum { STRIDED, GATHERED, DEPTHWISE } Mode; /* how A is addressed */
 
+/* Upcoming memory without gaps is fetched from the innermost loop, at most a line for every term. In a burst, the
+ * requests would outnumber the core's miss buffers, and stall it. */
+typedef struct {
+    const char *next;
+    int64_t step; /* bytes, or 0 for no fetching */
+} Trickle;
+
+static Trickle trickle_of(const Block *block) {
+    if (!block->upcoming_bytes || block->upcoming_run) return (Trickle){0};
+    const int64_t tiles = (block->rows + TILE_ROWS - 1) / TILE_ROWS * ((block->columns + WIDTH - 1) / WIDTH);
+    const int64_t terms = tiles * block->depth;
+    return (Trickle){block->upcoming, terms ? smaller((block->upcoming_bytes + terms - 1) / terms, CACHE_LINE) : 0};
+}
+
+/* Add one term of the depth to each sum of a tile. */
+INLINE void add_term(Vector sums[TILE_ROWS][VECTORS], const float *const *a, int64_t offset, const float *b,
+                     const int rows, const int vectors, const Mode mode, const Kind kind) {
+    Vector right[VECTORS];
+    EACH(v, vectors) right[v] = load(b + v * LANES);
+    EACH(r, rows) {
+        EACH(v, vectors) {
+            Vector left = mode == DEPTHWISE ? load(a[r] + offset + v * LANES) : splat_word(a[r] + offset);
+            sums[r][v] = add_products(kind, left, right[v], sums[r][v]);
+        }
+#if defined(ISA_NEON)
+        __asm__ volatile(""); /* or GCC hoists every row's load, and spills sums to make room */
+#endif
+    }
+}
+
 /* Compute one strip of `rows` rows, from `column` to `end`, in tiles of `vectors` vectors. */
-INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int64_t end, const int rows,
-                           const int vectors, const Mode mode, const Kind kind) {
+INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int64_t end, Trickle *trickle,
+                           const int rows, const int vectors, const Mode mode, const Kind kind) {
     const int gathered = mode != STRIDED;
     const float *a[TILE_ROWS], *panel = (const float *)block->b + column / WIDTH * block->b_panel;
     float *c[TILE_ROWS];
@@ -45,19 +75,19 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
                     __builtin_prefetch(a[r] + TILE_ROWS * block->a_row + column + v * LANES, 0, 2);
             }
         const float *b = panel;
-        int64_t offset = 0;
-        _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; k++, b += b_step, offset += a_step) {
-            Vector right[VECTORS];
-            EACH(v, vectors) right[v] = load(b + v * LANES);
-            if (gathered) offset = step_offsets[k] + (mode == DEPTHWISE ? column : 0);
-            EACH(r, rows) {
-                EACH(v, vectors) {
-                    Vector left = mode == DEPTHWISE ? load(a[r] + offset + v * LANES) : splat_word(a[r] + offset);
-                    sums[r][v] = add_products(kind, left, right[v], sums[r][v]);
-                }
-#if defined(ISA_NEON)
-                __asm__ volatile(""); /* or GCC hoists every row's load, and spills sums to make room */
-#endif
+        if (mode != DEPTHWISE && trickle->step && (gathered || a_step == 1)) { /* a stride takes a register too many */
+            const char *next = trickle->next;
+            const int64_t step = trickle->step;
+            _Pragma("GCC unroll 1") for (int64_t k = 0; k < depth; k++, b += b_step, next += step) {
+                __builtin_prefetch(next, 0, 2);
+                add_term(sums, a, gathered ? step_offsets[k] : k, b, rows, vectors, mode, kind);
+            }
+            trickle->next = next;
+        } else {
+            int64_t offset = 0;
+            _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; k++, b += b_step, offset += a_step) {
+                if (gathered) offset = step_offsets[k] + (mode == DEPTHWISE ? column : 0);
+                add_term(sums, a, offset, b, rows, vectors, mode, kind);
             }
         }
 
@@ -77,7 +107,7 @@ INLINE void multiply_strip(const Block *block, int64_t row, int64_t column, int6
     }
 }
 
-typedef void (*Strip)(const Block *block, int64_t row, int64_t column, int64_t end);
+typedef void (*Strip)(const Block *block, int64_t row, int64_t column, int64_t end, Trickle *trickle);
 typedef Strip Strips[TILE_ROWS][VECTORS][3];
 
 /* The height of the next strip, by the rows left. Under four rows, too few sums hide the latency of an FMA. */
@@ -87,15 +117,16 @@ static void multiply_by(const Strips strips, const Block *block) {
     const Mode mode = block->depthwise ? DEPTHWISE : block->row_offsets ? GATHERED : STRIDED;
     const int64_t whole = block->columns / WIDTH * WIDTH, edge = (block->columns - whole + LANES - 1) / LANES;
     const char *upcoming = block->upcoming;
+    Trickle trickle = trickle_of(block);
     for (int64_t row = 0, rows, fetched = 0, run = 0; row < block->rows; row += rows) {
         const int64_t left = block->rows - row;
         rows = left > 3 * TILE_ROWS ? TILE_ROWS : LAST_STRIPS[left];
-        for (; fetched * block->rows < block->upcoming_bytes * (row + rows); fetched += CACHE_LINE) {
+        for (; block->upcoming_run && fetched * block->rows < block->upcoming_bytes * (row + rows); fetched += CACHE_LINE) {
             __builtin_prefetch(upcoming + fetched, 0, 2);
             if ((run += CACHE_LINE) == block->upcoming_run) upcoming += block->upcoming_gap, run = 0;
         }
-        if (whole) strips[rows - 1][VECTORS - 1][mode](block, row, 0, whole);
-        if (edge) strips[rows - 1][edge - 1][mode](block, row, whole, block->columns);
+        if (whole) strips[rows - 1][VECTORS - 1][mode](block, row, 0, whole, &trickle);
+        if (edge) strips[rows - 1][edge - 1][mode](block, row, whole, block->columns, &trickle);
     }
 }
 
@@ -106,9 +137,10 @@ static void multiply_by(const Strips strips, const Block *block) {
 #define FOR_EACH_TILE(X, kind) \
     FOR_EACH_HEIGHT(X, kind, 1) FOR_EACH_HEIGHT(X, kind, 2) FOR_EACH_HEIGHT(X, kind, 3) FOR_EACH_HEIGHT(X, kind, 4)
 #endif
-#define DEFINE_STRIP(mode, kind, r, v)                                                                    \
-    static void kind##_##mode##_##r##x##v(const Block *block, int64_t row, int64_t column, int64_t end) { \
-        multiply_strip(block, row, column, end, r, v, mode, kind);                                        \
+#define DEFINE_STRIP(mode, kind, r, v)                                                                  \
+    static void kind##_##mode##_##r##x##v(const Block *block, int64_t row, int64_t column, int64_t end, \
+                                          Trickle *trickle) {                                           \
+        multiply_strip(block, row, column, end, trickle, r, v, mode, kind);                             \
     }
 #define LIST_STRIP(mode, kind, r, v) [r - 1][v - 1][mode] = kind##_##mode##_##r##x##v,
 #define DEFINE_DENSE(...) DEFINE_STRIP(STRIDED, __VA_ARGS__) DEFINE_STRIP(GATHERED, __VA_ARGS__)
