@@ -10,6 +10,7 @@ from typing import Any
 from gluonic import autograd
 from gluonic import ndarray as nd
 from gluonic._base import dtypes
+from gluonic._base.collector import collector_paused
 from gluonic._base.context import Context, one_device, require_usable
 from gluonic._base.errors import MXNetError
 from gluonic._ext import tape
@@ -278,6 +279,7 @@ def _has_row_sparse_gradient(node: Node) -> bool:
     return name == "_contrib_SparseEmbedding" or (name == "Embedding" and attrs["sparse_grad"])
 
 
+@collector_paused()
 def allocated(
     sym: Any,
     ctx: Context | None,
