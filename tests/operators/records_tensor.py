@@ -253,7 +253,10 @@ moving(
     INNER_MISMATCH,
 )
 moving(
-    "_np_dot", np.dot, [Case((2, 3), (4, 3, 2)), Case((3,), (3,)), Case((), (2, 2)), Case((2, 3), (3,))], INNER_MISMATCH
+    "_np_dot",
+    lambda a, b: np.tensordot(a, b, (-1, -2)) if b.ndim > 2 else np.dot(a, b),  # NumPy 2.6 deprecates dot for these
+    [Case((2, 3), (4, 3, 2)), Case((3,), (3,)), Case((), (2, 2)), Case((2, 3), (3,))],
+    INNER_MISMATCH,
 )
 moving(
     "_npi_matmul",

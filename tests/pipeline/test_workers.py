@@ -106,7 +106,9 @@ def test_no_worker_or_shared_memory_outlives_the_parent(tmp_path, ending):
             assert select.select([parent.stdout], [], [], 120)[0] and parent.stdout.readline() == b"running\n"
             if sys.platform == "linux":  # memory without a name goes with the last process that holds it
                 held = [os.readlink(path) for path in Path(f"/proc/{parent.pid}/fd").iterdir()]
-                assert any("memfd:gluonic" in name for name in held) and not any("/dev/shm" in name for name in held)
+                place = "/memfd:gluonic" if hasattr(os, "memfd_create") else str(tmp_path)  # conda's Python has none
+                assert any(name.startswith(place) and name.endswith("(deleted)") for name in held)
+                assert not any("/dev/shm" in name for name in held)
             os.killpg(parent.pid, signal.SIGINT) if ending == "Ctrl-C" else parent.kill()
             _, errors = parent.communicate(timeout=60)  # the pipes close only once the workers have gone too
         finally:
