@@ -65,7 +65,8 @@ def expected_of(record, case, arrays):
 
 
 def _parameters(function):
-    return inspect.signature(function).parameters if inspect.isfunction(function) else ()
+    is_python = inspect.isfunction(inspect.unwrap(function))  # NumPy 1.23 wraps builtins, which have no signature
+    return inspect.signature(function).parameters if is_python else ()
 
 
 def assert_same(first, second):
