@@ -22,6 +22,8 @@ mount -t tmpfs tmpfs /run
 for n in 1 2; do ip netns add host$n; ip -n host$n link set lo up; done
 ip link add cable netns host1 type veth peer name cable netns host2
 for n in 1 2; do ip -n host$n addr add 10.99.0.$n/24 dev cable; ip -n host$n link set cable up; done
+# A link takes up to a second to come up, and MPI passes over one that has not.
+for n in 1 2; do until ip -n host$n link show cable | grep -q "state UP"; do sleep 0.1; done; done
 ip netns exec host1 mpiexec -launcher ssh -launcher-exec "$PWD/shell" -iface cable -hosts 10.99.0.1,10.99.0.2 -n 2 "$@"
 ip netns exec host1 cat /sys/class/net/cable/statistics/tx_bytes
 """
